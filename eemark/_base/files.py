@@ -1,0 +1,43 @@
+"""Files that ship with eemark, and writes that are whole or absent."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from eemark._base.errors import InputError, suggest
+
+PACKAGE = Path(__file__).parent.parent
+
+
+def shipped(folder: str) -> Path:
+    """Return `profiles` or `kernel_templates`, from a wheel or from a checkout."""
+    in_wheel = PACKAGE / "_shipped" / folder
+    return in_wheel if in_wheel.is_dir() else PACKAGE.parent / folder
+
+
+def find_file(name: str | Path, folder: Path, suffixes: Sequence[str]) -> Path:
+    """Return the user's file `name`, or else the file that ships under that name in `folder`."""
+    path = Path(name)
+    if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112 (never raise)
+        return path
+    known = {file.stem: file for file in sorted(folder.glob("*")) if file.suffix in suffixes}
+    for file in known.values():
+        if str(name) in (file.stem, file.name):
+            return file
+    remedy = f"Give the path of a file, or a shipped name. {suggest(path.stem, known)}"
+    raise InputError("no such file", place=str(name), remedy=remedy)
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write `path` so that a crash or a full disk leaves the old file or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

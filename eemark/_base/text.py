@@ -1,0 +1,115 @@
+"""Users' text files: any common encoding, a stated size limit, and errors that point at a place."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eemark._base.errors import InputError
+from eemark._base.units import format_bytes
+
+MAX_TEXT_BYTES = 1 << 20
+_EXCERPT_WIDTH = 100
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A stretch of one line of input. `line` counts from 1 (0: no file), `column` from 0."""
+
+    source: str
+    line: int = 0
+    text: str = ""
+    column: int = 0
+    width: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+    def within(self, offset: int, width: int) -> Place:
+        """Return a part of this stretch."""
+        return Place(self.source, self.line, self.text, self.column + offset, width)
+
+    def error(self, cause: str, remedy: str) -> InputError:
+        """Return an error that shows the line with a caret under this stretch."""
+        start = max(0, self.column - _EXCERPT_WIDTH // 2) if len(self.text) > _EXCERPT_WIDTH else 0
+        shown = "".join(c if c.isprintable() else " " for c in self.text[start:][:_EXCERPT_WIDTH])
+        caret = " " * (self.column - start) + "^" * max(1, min(self.width, _EXCERPT_WIDTH // 2))
+        excerpt = f"    {shown}\n    {caret}" if self.text else ""
+        return InputError(cause, place=str(self), remedy=remedy, excerpt=excerpt)
+
+
+def guess_encoding(head: bytes) -> str:
+    """Name the encoding of a file from its first bytes."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    if head[1::2].count(0) > len(head) // 4:
+        return "utf-16-le"
+    if head[::2].count(0) > len(head) // 4:
+        return "utf-16-be"
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Return a file's content, or refuse it without reading more than `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        cause = f"cannot read it: {error.strerror}"
+        raise InputError(cause, place=str(path), remedy="Check the path and its mode.") from None
+    if len(content) > limit:
+        cause = f"larger than the limit of {format_bytes(limit)}"
+        raise InputError(cause, place=str(path), remedy="Check that this is the right file.")
+    return content
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """Return a small text file with its line ends as LF."""
+    content = read_bytes(path, limit)
+    text = content.decode(guess_encoding(content), errors="replace")
+    if "\0" in text:
+        raise InputError("not a text file", place=str(path), remedy="Save it as plain UTF-8 text.")
+    return re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a")
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    """Parse TOML, and point at the fault where it is not."""
+    import tomli
+
+    try:
+        return tomli.loads(text)
+    except RecursionError:
+        raise InputError("nested too deeply", place=source, remedy="Flatten it.") from None
+    except ValueError as error:
+        place, lines = Place(source), text.split("\n")
+        if at := re.search(r"line (\d+), column (\d+)", str(error)):
+            place = Place(source, int(at[1]), lines[int(at[1]) - 1], int(at[2]) - 1)
+        cause = f"not valid TOML: {str(error).partition(' (at ')[0]}"
+        raise place.error(cause, 'Text needs quotes in TOML, as in size = "64M".') from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read and parse a small TOML file."""
+    return parse_toml(read_text(path), str(path))
+
+
+def require_format(found: object, newest: int, place: str) -> None:
+    """Refuse a stored format that this release does not know."""
+    if str(found) not in map(str, range(1, newest + 1)):
+        remedy = f"This eemark reads formats up to {newest}: upgrade it, or correct the number."
+        raise InputError(f"unknown format {found!r}", place=place, remedy=remedy)

@@ -1,0 +1,1 @@
+"""The kernel catalogue, its counts, references and rendering. Private."""

@@ -1,0 +1,1 @@
+"""What this node is, and the one door to its hardware files. Private."""

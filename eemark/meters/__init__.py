@@ -1,0 +1,1 @@
+"""Energy meters, and the arithmetic on their samples. Private."""

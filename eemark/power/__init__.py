@@ -1,0 +1,1 @@
+"""Runtimes, clock controls and the restore journal. Private."""

@@ -1,0 +1,1 @@
+"""From a profile's text to each rank's plan. Private."""

@@ -1,0 +1,1 @@
+"""The result format, its scores and its store. Private."""

@@ -1,0 +1,1 @@
+"""MPI, the compiler and the build cache. Private."""

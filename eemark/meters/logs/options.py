@@ -1,0 +1,130 @@
+"""The options that settle what a log leaves open."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta, timezone, tzinfo
+
+from eemark._base.spec import Spec
+from eemark.meters.logs.units import TIME_UNITS, Unit, parse_unit
+
+OPTIONS = {
+    "zone": "zone of times that name none: UTC, Europe/Berlin, +01:00 or local",
+    "dates": "order of a date such as 01/02/2024: dmy, mdy or ymd",
+    "column": "value columns to add, by name, pattern or number: A+B, 'node*', 3 or all",
+    "unit": "unit of the values: W, kW, mW, J, uJ, Wh, kWh, ...",
+    "decimal": "decimal mark: point or comma",
+    "time": "time column, by name or number; DATE+TIME for two columns",
+    "time-unit": "unit of numeric times: s, ms, us, ns, min, h, or excel for spreadsheet days",
+    "origin": "when elapsed time 0 was, or the first day of a log that has no dates",
+    "by": "column that names each row's meter, or none",
+    "only": "meters to add where each row names one: A+B, 'node*' or all",
+    "values": "spot or held (mean since the row before) power; counter or interval energy",
+    "wrap": "value at which an energy counter wraps, or reset if it restarts from zero",
+    "repeats": "different values with the same time: mean or sum",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """`OPTIONS`, parsed. Empty or None means not given."""
+
+    zone: tzinfo | None = None
+    dates: str = ""
+    column: str = ""
+    unit: Unit | None = None
+    decimal: str = ""
+    time: str = ""
+    time_unit: str = ""
+    origin: str = ""
+    by: str = ""
+    only: str = ""
+    values: str = ""
+    wrap: float | None = None  # 0 for a counter that is reset
+    repeats: str = ""
+
+
+def parse_options(given: Mapping[str, str]) -> Options:
+    """Check and parse the options of a log."""
+    spec = Spec("log", {key.replace("_", "-"): value for key, value in given.items()})
+    spec.allow(OPTIONS)
+    return Options(
+        zone=spec.get("zone", parse_zone, None),
+        dates=spec.get("dates", _one_of("dmy", "mdy", "ymd"), ""),
+        column=spec.get("column", str.strip, ""),
+        unit=spec.get("unit", parse_unit, None),
+        decimal=spec.get("decimal", _parse_decimal, ""),
+        time=spec.get("time", str.strip, ""),
+        time_unit=spec.get("time-unit", _one_of(*TIME_UNITS, "excel"), ""),
+        origin=spec.get("origin", str.strip, ""),
+        by=spec.get("by", str.strip, ""),
+        only=spec.get("only", str.strip, ""),
+        values=spec.get("values", _one_of("spot", "held", "counter", "interval"), ""),
+        wrap=spec.get("wrap", _parse_wrap, None),
+        repeats=spec.get("repeats", _one_of("mean", "sum"), ""),
+    )
+
+
+def flag(name: str, value: str) -> str:
+    """Spell an option for a message, both for `eemark energy` and for a meter."""
+    value = value if re.fullmatch(r"[\w/+:.-]+", value) else f"'{value}'"
+    return f"--{name} {value} (in a meter: log:FILE,{name}={value})"
+
+
+def parse_zone(text: str) -> tzinfo:
+    """Read a zone's name, its offset from UTC, or `local`."""
+    from zoneinfo import ZoneInfo, available_timezones
+
+    name = text.strip()
+    if name.upper() in ("UTC", "GMT", "Z"):
+        return timezone.utc
+    if match := re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?", name.upper()):
+        offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
+        return timezone(-offset if match[1] == "-" else offset)
+    try:
+        if name.lower() == "local":
+            return _local_zone()
+        try:
+            return ZoneInfo(name)
+        except KeyError:
+            return ZoneInfo({zone.lower(): zone for zone in available_timezones()}[name.lower()])
+    except (KeyError, ValueError, OSError):
+        raise ValueError("Write UTC, a name such as Europe/Berlin, or +01:00.") from None
+
+
+def _local_zone() -> tzinfo:
+    import os
+    from pathlib import Path
+    from zoneinfo import ZoneInfo
+
+    name = os.environ.get("TZ", "").lstrip(":") or "/etc/localtime"
+    if not name.startswith("/"):
+        return ZoneInfo(name)
+    with Path(name).open("rb") as file:
+        return ZoneInfo.from_file(file, key="local time")
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.strip().lower() not in choices:
+            raise ValueError(f"Choose from: {', '.join(choices)}.")
+        return text.strip().lower()
+
+    return parse
+
+
+def _parse_decimal(text: str) -> str:
+    if text in (".", ","):
+        return text
+    return "." if _one_of("point", "comma")(text) == "point" else ","
+
+
+def _parse_wrap(text: str) -> float:
+    if text.strip().lower() == "reset":
+        return 0.0
+    if not re.fullmatch(r"\d+\.?\d*([eE]\+?\d+)?", text.strip()) or not 0 < float(text) < math.inf:
+        raise ValueError("Write the counter's range in its own unit, such as 65536, or reset.")
+    return float(text)

@@ -1,0 +1,1 @@
+"""Meters that are reached over a network, a cable or another program."""

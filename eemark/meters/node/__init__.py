@@ -1,0 +1,1 @@
+"""Meters inside a node. Agents import these, so they import little."""

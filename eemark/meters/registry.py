@@ -1,0 +1,30 @@
+"""Every meter by name. Other packages add theirs through the entry points `eemark.meters`."""
+
+from __future__ import annotations
+
+from eemark._base.clock import Clock
+from eemark._base.registry import Registry
+from eemark._base.spec import Spec
+from eemark.meters.base import Meter
+
+# Those that need no parameters. Of meters on the same registers, `auto` prefers the earlier.
+NODE_METERS = {
+    "powercap": "eemark.meters.node.powercap:Powercap",
+}
+_OWN = {
+    **NODE_METERS,
+    "log": "eemark.meters.log:Log",
+}
+ALIASES = {"rapl": "powercap"}
+
+METERS: Registry[type[Meter]] = Registry("meter", _OWN.items(), entry_points="eemark.meters")
+
+# Looking for entry points takes longer than all the rest of an agent's start.
+_OWN_METERS: Registry[type[Meter]] = Registry("meter", _OWN.items())
+
+
+def create_meter(spec: Spec, clock: Clock | None = None, host: str = "") -> Meter:
+    """Return the meter that `spec` describes, checked but not yet opened."""
+    name = ALIASES.get(spec.name, spec.name)
+    kind = (_OWN_METERS if name in _OWN else METERS).load(name)
+    return kind(Spec(name, spec.parameters, spec.argument), clock or Clock(), host)

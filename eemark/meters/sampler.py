@@ -1,0 +1,223 @@
+"""Sampling a set of meters in the background, each in a thread of its own."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from array import array
+from collections.abc import Sequence
+
+from eemark._base.availability import UnavailableError
+from eemark._base.clock import Clock
+from eemark._base.errors import EemarkError
+from eemark._base.spec import Spec
+from eemark.meters.base import HistoryMeter, LiveMeter, Meter, StreamingMeter
+from eemark.meters.recording import Recording
+from eemark.meters.registry import create_meter
+from eemark.meters.series import Series
+
+_FAILURES_IN_A_ROW = 3
+_PATIENCE_SECONDS = 10.0  # for a sample, beyond the time at which it is due
+_MARK_PATIENCE_SECONDS = 0.05
+
+
+class Sampler:
+    """Records some feeds from `start` to `stop`. One that fails later disturbs no other."""
+
+    def __init__(self, specs: Sequence[Spec], clock: Clock, host: str) -> None:
+        meters = {meter.label: meter for meter in (create_meter(s, clock, host) for s in specs)}
+        self._feeds = [_Live(m) if isinstance(m, LiveMeter) else _Feed(m) for m in meters.values()]
+        self._instant = [f for f in self._feeds if isinstance(f, _Live) and f.live.instant]
+
+    def start(self) -> None:
+        """Open every meter and return once each has a sample, or raise with all of them closed."""
+        try:
+            for feed in self._feeds:
+                feed.start()
+            for feed in self._feeds:
+                feed.await_first_sample()
+        except BaseException:
+            self.close()
+            raise
+
+    def mark(self) -> None:
+        """Sample the fast counters now."""
+        for feed in self._instant:
+            feed.mark()
+
+    def stop(self, start: float, end: float) -> list[Recording]:
+        """Return recordings that enclose the interval, and close the meters."""
+        try:
+            self.mark()
+            for feed in self._feeds:
+                feed.finish(start, end)
+        finally:
+            self.close()
+        return [feed.recording() for feed in self._feeds]
+
+    def close(self) -> None:
+        """Stop sampling and leave each meter as it was found. It is safe to call this again."""
+        for feed in self._feeds:
+            feed.stopping.set()
+        for feed in reversed(self._feeds):
+            feed.close()
+
+
+class _Feed:
+    """One meter's life. As it stands, that of a meter which needs no attention during the run."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+        self.series: list[Series] = []
+        self.error: Exception | None = None
+        self.stopping = threading.Event()
+        self._open = False
+
+    def start(self) -> None:
+        self._open = True
+        try:
+            self.meter.open()
+        except OSError as error:
+            raise self._unavailable(error) from None
+
+    def await_first_sample(self) -> None:
+        pass
+
+    def finish(self, start: float, end: float) -> None:
+        try:
+            if isinstance(self.meter, HistoryMeter):
+                self.series = self.meter.fetch(start, end)
+        except Exception as error:  # whatever a plug-in does, the timings are kept
+            self.error = error
+
+    def close(self) -> None:
+        was_open, self._open = self._open, False
+        try:
+            if was_open:
+                self.meter.close()
+        except Exception as error:
+            self.meter.warnings.append(f"it may not be as it was found: {explain(error)}")
+
+    def recording(self) -> Recording:
+        meter = self.meter
+        return Recording(
+            feed=meter.label,
+            host=meter.host if meter.per_node else None,
+            scope=meter.scope,
+            series=self.series,
+            error=explain(self.error) if self.error else None,
+            resolution_seconds=meter.resolution,
+            safe_gap_seconds=meter.safe_gap,
+            marked=isinstance(meter, LiveMeter) and meter.instant,
+            nodes_covered=meter.nodes_covered,
+            warnings=list(dict.fromkeys(meter.warnings)),
+        )
+
+    def _unavailable(self, error: Exception) -> EemarkError:
+        if isinstance(error, EemarkError):
+            return error
+        remedy = "Check the meter, or choose another with --meter."
+        return UnavailableError("failed", explain(error), place=self.meter.label, remedy=remedy)
+
+
+class _Live(_Feed):
+    """A meter with a thread that samples it."""
+
+    def __init__(self, meter: LiveMeter) -> None:
+        super().__init__(meter)
+        self.live = meter
+        self._columns: list[tuple[array[float], array[float]]] = []
+        self._failures = 0
+        self._reading = threading.Lock()
+        self._news = threading.Condition()
+        self._thread = threading.Thread(target=self._run, name=meter.spec.name, daemon=True)
+
+    def start(self) -> None:
+        super().start()
+        self._columns = [(array("d"), array("d")) for _ in self.live.channels]
+        self._thread.start()
+
+    def await_first_sample(self) -> None:
+        if not self._await(-math.inf):
+            raise self._unavailable(self.error or TimeoutError("it gives no valid reading"))
+
+    def mark(self) -> None:
+        # If the lock stays taken, the counter is being read at this very moment, or hangs.
+        if self._reading.acquire(timeout=_MARK_PATIENCE_SECONDS):
+            try:
+                if self._open and not self.error:
+                    self._sample()
+            finally:
+                self._reading.release()
+
+    def finish(self, start: float, end: float) -> None:
+        complete = self._await(end)
+        with self._news:
+            self.stopping.set()
+            self.series = [
+                Series(channel, times[:], values[:])
+                for channel, (times, values) in zip(self.live.channels, self._columns, strict=True)
+            ]
+            silence = TimeoutError("it stopped giving valid readings")
+            self.error = None if complete else self.error or silence
+
+    def close(self) -> None:
+        if self._open and self._thread.is_alive():
+            self._thread.join(_PATIENCE_SECONDS)
+        super().close()
+
+    def _run(self) -> None:
+        pause = 0.0 if isinstance(self.live, StreamingMeter) else self.live.interval
+        due = time.monotonic()
+        while not self.error and not self.stopping.wait(due - time.monotonic()):
+            with self._reading:
+                self._sample()
+            due = max(due + pause, time.monotonic())
+
+    def _sample(self) -> None:
+        try:
+            for sample in self.live.samples():
+                self._store(sample.time, sample.values)
+            self._failures = 0
+        except Exception as error:  # whatever a plug-in does, the timings are kept
+            self._failures += 1
+            with self._news:
+                if self._failures >= _FAILURES_IN_A_ROW and not self.stopping.is_set():
+                    self.error = error
+                    self._news.notify_all()
+
+    def _store(self, when: float, readings: Sequence[float | None]) -> None:
+        with self._news:
+            for (times, values), value in zip(self._columns, readings, strict=True):
+                if is_reading(value) and (not times or when > times[-1]):
+                    times.append(when)
+                    values.append(value or 0.0)
+            self._news.notify_all()
+
+    def _await(self, moment: float) -> bool:
+        """Wait until every channel has a sample from `moment` or later, and tell if it came."""
+
+        def arrived() -> bool:
+            return all(times and times[-1] >= moment for times, _ in self._columns)
+
+        with self._news:
+            limit = _PATIENCE_SECONDS + 2 * self.live.interval
+            self._news.wait_for(lambda: self.error or arrived(), limit)
+            return arrived()
+
+
+def is_reading(value: float | None) -> bool:
+    """Meters mark a missing value with a negative number, NaN or 9.9e37."""
+    return value is not None and 0 <= value < 1e30
+
+
+def explain(error: Exception) -> str:
+    """Return an error as one line."""
+    if isinstance(error, EemarkError):
+        head = f"{error.place}: {error.cause}" if error.place else error.cause
+        return f"{head}. {error.remedy}" if error.remedy else head
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        return f"{error.filename}: {cause}" if error.filename else cause
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,80 @@
+"""What a control has to provide. It computes values; the session journals and writes them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
+
+from eemark._base.availability import UnavailableError
+from eemark.machine.sysroot import read_number
+from eemark.machine.topology import cpu_folder
+from eemark.power.changes import Values
+from eemark.power.knobs import Knob
+from eemark.power.request import ClockRequest
+
+
+class Dial(ABC):
+    """The clock request of one hardware thread. Frequencies are in kHz."""
+
+    cpu: int
+    driver: str
+    ceiling: Knob  # the one write that moves the clock along a ladder
+    tolerance = 0.0  # how far a value may be rounded on its way in
+
+    @abstractmethod
+    def steps(self) -> list[int]:
+        """Return the frequencies on offer, the highest first."""
+
+    @abstractmethod
+    def top_as_found(self) -> int:
+        """Return the highest frequency that the present settings allow."""
+
+    @abstractmethod
+    def pinned(self, khz: int) -> Values:
+        """Return the values that hold the clock at one of its steps."""
+
+    @abstractmethod
+    def capped(self, khz: int) -> str:
+        """Return the value of `ceiling` that keeps the clock at or under one of its steps."""
+
+    def knobs(self, clock: ClockRequest) -> list[Knob]:
+        """Return all that `clock` may change, or raise if this user cannot change it."""
+        self.ceiling.require_access()
+        return [self.ceiling]
+
+    def loosened(self) -> Values:
+        """Return the values under which `ceiling` alone reaches every step."""
+        return {}
+
+    def governed(self, governor: str) -> Values:
+        """Return the values that select a kernel governor."""
+        cause = "only the cpufreq control can select a governor"
+        raise UnavailableError("not_allowed", cause, remedy="Use --control cpufreq.")
+
+    def granted(self, khz: int) -> int | None:
+        """After `pinned(khz)`, return where a limit of the platform holds the clock instead."""
+        return None
+
+    def running_khz(self) -> int | None:
+        """Return the clock that the hardware delivers. It means little on an idle CPU."""
+        return read_number(cpu_folder(self.cpu) / "cpufreq/scaling_cur_freq")
+
+
+class Driver(ABC):
+    """A way to set clocks."""
+
+    summary: ClassVar[str]
+
+    @abstractmethod
+    def dial(self, cpu: int) -> Dial:
+        """Return the dial of `cpu`, or raise UnavailableError. Changes nothing."""
+
+
+def nearest(steps: Iterable[int], khz: int) -> int:
+    """Return the step that is closest to `khz`, the lower of two."""
+    return min(steps, key=lambda step: (abs(step - khz), step))
+
+
+def to_mhz(khz: int) -> int:
+    return round(khz / 1000)

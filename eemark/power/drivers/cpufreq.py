@@ -1,0 +1,106 @@
+"""Clocks through the kernel's limits, the one method that every cpufreq driver obeys."""
+
+from __future__ import annotations
+
+from eemark._base.availability import UnavailableError
+from eemark._base.errors import suggest
+from eemark.machine.sysroot import hardware_path, read_number
+from eemark.power.changes import Values
+from eemark.power.drivers.base import Dial, Driver
+from eemark.power.drivers.policy import ACTIVE_DRIVERS, SAMPLING_GOVERNORS, Policy
+from eemark.power.knobs import CPUS, Knob
+from eemark.power.request import ClockRequest
+
+_STEP_KHZ = 100_000
+_NO_DRIVER = (
+    "Ask the administrator to hand P-states to the operating system in the firmware's setup. "
+    "A virtual machine seldom has them."
+)
+
+
+class Cpufreq(Driver):
+    summary = "real clocks, through the kernel's cpufreq limits"
+
+    def dial(self, cpu: int) -> Dial:
+        return PolicyDial(cpu)
+
+
+class PolicyDial(Dial):
+    def __init__(self, cpu: int) -> None:
+        self.cpu = cpu
+        self._policy = policy = Policy.of(cpu)
+        self._floor = policy.knob("scaling_min_freq")
+        self.ceiling = policy.knob("scaling_max_freq")
+        if not self.ceiling.file.exists():
+            place = str(self.ceiling.file.parent)
+            cause = f"CPU {cpu} has no cpufreq driver"
+            raise UnavailableError("absent", cause, place=place, remedy=_NO_DRIVER)
+        self.driver = policy.text("scaling_driver")
+        self._table = [int(khz) for khz in policy.text("scaling_available_frequencies").split()]
+        self.tolerance = 0.0 if self._table else 0.02
+
+    def steps(self) -> list[int]:
+        if self._table:
+            return sorted(set(self._table), reverse=True)
+        low, high = self._khz("cpuinfo_min_freq"), self._khz("cpuinfo_max_freq")
+        if read_number(hardware_path(f"{CPUS}/intel_pstate/no_turbo")):
+            high = min(high, self._policy.number("base_frequency") or high)
+        between = range(low - low % _STEP_KHZ + _STEP_KHZ, high, _STEP_KHZ)
+        return sorted({low, *between, high}, reverse=True)
+
+    def top_as_found(self) -> int:
+        if (
+            self._policy.text("scaling_governor") == "powersave"
+            and self.driver not in ACTIVE_DRIVERS
+        ):
+            return self._khz("scaling_min_freq")
+        top = self._khz("scaling_max_freq")
+        return min(top, self._policy.number("scaling_setspeed") or top)
+
+    def knobs(self, clock: ClockRequest) -> list[Knob]:
+        if clock.kind == "governor":
+            self._policy.knob("scaling_governor").require_access()
+            return self._governor_knobs()
+        self.ceiling.require_access()
+        self._floor.require_access()
+        return self._policy.limits()
+
+    def pinned(self, khz: int) -> Values:
+        return {self._floor: str(khz), self.ceiling: str(khz)}
+
+    def capped(self, khz: int) -> str:
+        return str(khz)
+
+    def loosened(self) -> Values:
+        return {self._floor: str(self.steps()[-1])}
+
+    def governed(self, governor: str) -> Values:
+        offered = self._policy.text("scaling_available_governors").split()
+        if governor not in offered:
+            cause = f"the {self.driver} driver offers no governor '{governor}'"
+            raise UnavailableError("absent", cause, remedy=suggest(governor, offered))
+        return {self._policy.knob("scaling_governor"): governor}
+
+    def granted(self, khz: int) -> int | None:
+        low, high = self._khz("scaling_min_freq"), self._khz("scaling_max_freq")
+        return high if low == high < khz else None
+
+    def _governor_knobs(self) -> list[Knob]:
+        """A governor takes its tunables, its speed and the energy preference away with it."""
+        policy = self._policy
+        knobs = [policy.knob("scaling_governor"), policy.knob("energy_performance_preference")]
+        governor = policy.text("scaling_governor")
+        if governor == "userspace":
+            knobs.append(policy.knob("scaling_setspeed"))
+        if governor in SAMPLING_GOVERNORS:
+            for folder in (f"{policy.path}/{governor}", f"{CPUS}/cpufreq/{governor}"):
+                files = sorted(hardware_path(folder).glob("*"))
+                knobs += [Knob(f"{folder}/{file.name}") for file in files]
+        return [knob for knob in knobs if knob.file.exists() and knob.file.stat().st_mode & 0o200]
+
+    def _khz(self, name: str) -> int:
+        knob = self._policy.knob(name)
+        text = knob.read()
+        if not text.isdecimal() or not int(text):
+            raise UnavailableError("failed", f"{text!r} is no frequency", place=str(knob))
+        return int(text)

@@ -1,0 +1,171 @@
+"""What a run must undo, on disk before the first change.
+
+A journal's writer holds a lock on it, so one that can be locked belongs to a dead run.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from eemark._base.errors import RunError
+from eemark.machine.sysroot import hardware_path, read_value
+from eemark.power.knobs import Knob
+
+FORMAT = 1
+# Local to the node and kept at logout, unlike a home folder or XDG_RUNTIME_DIR.
+DEFAULT_PARENT = Path("/var/tmp")
+_MAX_BYTES = 4 << 20
+_MOVE_IT = "Set EEMARK_STATE_DIR to a folder of yours on this node."
+
+
+def state_dir() -> Path:
+    """Return the folder of this user's journals. It may not exist yet."""
+    chosen = os.environ.get("EEMARK_STATE_DIR")
+    return Path(chosen).absolute() if chosen else DEFAULT_PARENT / f"eemark-{os.geteuid()}"
+
+
+def boot_id() -> str:
+    """Return what tells this boot from the node's others."""
+    return read_value(Path("/proc/sys/kernel/random/boot_id")) or "unknown"
+
+
+def _host() -> str:
+    return re.sub(r"[^\w.-]", "_", os.uname().nodename)
+
+
+def journal_paths() -> list[Path]:
+    """Return this node's journals, other users' too."""
+    folders = {state_dir()}
+    if not os.environ.get("EEMARK_STATE_DIR"):
+        folders.update(DEFAULT_PARENT.glob("eemark-[0-9]*"))
+    paths: list[Path] = []
+    for folder in sorted(folders):
+        with suppress(OSError):
+            paths += sorted(folder.glob(f"{_host()}@*.json"))
+    return paths
+
+
+@dataclass
+class Record:
+    """A journal's content: the settings as they were found, and the folders to remove."""
+
+    job: str
+    boot: str = field(default_factory=boot_id)
+    root: str = field(default_factory=lambda: os.path.realpath(hardware_path("/")))
+    cpus: list[int] = field(default_factory=list)
+    originals: dict[Knob, str] = field(default_factory=dict)
+    scratch: list[Path] = field(default_factory=list)
+
+    def encode(self) -> bytes:
+        originals = [[knob.path, knob.register, value] for knob, value in self.originals.items()]
+        fields = vars(self) | {"originals": originals, "scratch": list(map(str, self.scratch))}
+        return json.dumps({"format": FORMAT, **fields}).encode()
+
+    @classmethod
+    def read(cls, file: BinaryIO) -> Record:
+        """Read a journal that anyone may have written; ValueError if it is not a sound one."""
+        try:
+            data = json.loads(file.read(_MAX_BYTES))
+            if data["format"] != FORMAT:
+                raise ValueError(
+                    f"its format is {data['format']!r}, and this eemark reads {FORMAT}"
+                )
+            return cls(
+                job=re.sub(r"[^ -~]", "?", data["job"]),
+                boot=str(data["boot"]),
+                root=str(data["root"]),
+                cpus=[int(cpu) for cpu in data["cpus"]],
+                originals=dict(_original(*entry) for entry in data["originals"]),
+                scratch=[Path(folder) for folder in data["scratch"]],
+            )
+        except (KeyError, TypeError, OverflowError, RecursionError, json.JSONDecodeError):
+            raise ValueError("it is damaged") from None
+
+
+def _original(path: Any, register: Any, value: Any) -> tuple[Knob, str]:
+    knob = Knob(path, register)
+    _ = knob.stage  # refuses every other file and register
+    is_text = register is None
+    if isinstance(register, float) or not re.fullmatch(
+        r"[\w-]{1,64}" if is_text else r"[0-9]{1,20}", value
+    ):
+        raise ValueError(f"{value!r} is no value for {path}")
+    return knob, value
+
+
+def open_journal(path: Path) -> BinaryIO:
+    """Open a journal without following a link or waiting on a pipe."""
+    return open(
+        path, "rb", opener=lambda name, how: os.open(name, how | os.O_NOFOLLOW | os.O_NONBLOCK)
+    )
+
+
+def is_abandoned(path: Path, file: BinaryIO) -> bool:
+    """Take over the open journal if its writer is dead, and say whether it was."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # A live writer may have replaced or removed it since it was opened.
+        return os.path.samestat(os.fstat(file.fileno()), path.lstat())
+    except (BlockingIOError, FileNotFoundError):
+        return False
+
+
+class Journal:
+    """The journal of this run. It is on disk only while there is something to undo."""
+
+    def __init__(self, job: str) -> None:
+        self.record = Record(job)
+        self.path = state_dir() / f"{_host()}@{self.record.boot}@{os.urandom(8).hex()}.json"
+        self._file: BinaryIO | None = None
+
+    def save(self) -> None:
+        """Bring the disk up to date, all at once."""
+        try:
+            if self.record.originals or self.record.scratch:
+                self._replace()
+            elif self._file:
+                self.path.unlink(missing_ok=True)
+                self.abandon()
+        except OSError as error:
+            cause = f"cannot write the restore journal: {error.strerror}"
+            raise RunError(cause, place=str(self.path.parent), remedy=_MOVE_IT) from None
+
+    def abandon(self) -> None:
+        """Leave what is on disk to the next run or to `eemark restore`."""
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _replace(self) -> None:
+        _make_folder(self.path.parent)
+        partial = self.path.with_suffix(".partial")
+        file = partial.open("xb")
+        try:
+            # Locked before it has its name, so that it never looks abandoned.
+            fcntl.flock(file, fcntl.LOCK_EX)
+            os.fchmod(file.fileno(), 0o644)  # other users must learn of leftovers
+            file.write(self.record.encode())
+            file.flush()
+            os.fsync(file.fileno())
+            partial.replace(self.path)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            file.close()
+            raise
+        self.abandon()
+        self._file = file
+
+
+def _make_folder(folder: Path) -> None:
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o755)
+    if not os.environ.get("EEMARK_STATE_DIR") and folder.lstat().st_uid != os.geteuid():
+        raise RunError("this folder belongs to another user", place=str(folder), remedy=_MOVE_IT)

@@ -1,0 +1,42 @@
+"""One writer per CPU, across users: a lock on the CPU's own sysfs folder.
+
+Every user can open that folder, and the kernel drops the lock when its holder dies.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import resource
+from collections.abc import Collection
+from contextlib import ExitStack
+
+from eemark._base.availability import UnavailableError
+from eemark.machine.topology import cpu_folder
+
+_SPARE_DESCRIPTORS = 256
+
+
+def lock_cpus(cpus: Collection[int]) -> ExitStack:
+    """Lock all of `cpus` or none. Closing the result frees them."""
+    _allow_descriptors(len(cpus) + _SPARE_DESCRIPTORS)
+    with ExitStack() as held:
+        for cpu in sorted(cpus):
+            try:
+                fd = os.open(cpu_folder(cpu), os.O_RDONLY | os.O_DIRECTORY)
+                held.callback(os.close, fd)
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                cause = f"another run holds CPU {cpu}"
+                remedy = "Wait for it to end, or use other CPUs; lslocks names its process."
+                raise UnavailableError("not_allowed", cause, remedy=remedy) from None
+            except OSError as error:
+                cause = f"cannot lock it: {error.strerror}"
+                raise UnavailableError("failed", cause, place=str(cpu_folder(cpu))) from None
+        return held.pop_all()
+
+
+def _allow_descriptors(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard), hard))

@@ -1,0 +1,76 @@
+"""Whether the hardware follows a request that the kernel has accepted."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from eemark._base.availability import UnavailableError
+from eemark.power import changes
+from eemark.power.drivers.base import Dial, to_mhz
+
+MARGIN = 1.1
+# The kernel's figure is a mean over the last scheduler tick, which lasts up to 10 ms.
+_WARM_SECONDS = 0.025
+
+
+@contextmanager
+def running_on(cpu: int) -> Iterator[bool]:
+    """Move this thread to `cpu` for a while, and say whether that was possible."""
+    before = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, {cpu})
+    except OSError:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def prove(pins: Mapping[Dial, int]) -> int | None:
+    """Raise unless every clock follows its pin. Return the first one's kHz under load, if known.
+
+    An idle CPU's figure may be stale, so the first CPU and every doubtful one is put to work.
+    """
+    first, *rest = pins
+    measured = _under_load(first, pins[first])
+    for dial in rest:
+        if _too_fast(dial, pins[dial], dial.running_khz() or 0):
+            _under_load(dial, pins[dial])
+    return measured
+
+
+def _too_fast(dial: Dial, pin: int, running: int) -> bool:
+    """The top step may stand for the whole turbo range."""
+    return running > pin * MARGIN and pin < dial.steps()[0]
+
+
+def _under_load(dial: Dial, pin: int) -> int | None:
+    # Heat and power limits can undercut any request, but not down to the lowest step.
+    floor = dial.steps()[-1] * MARGIN
+    with running_on(dial.cpu) as loaded:
+        deadline = time.monotonic() + changes.PATIENCE_SECONDS
+        while True:
+            overdue = time.monotonic() > deadline
+            _spin(_WARM_SECONDS)
+            if not (running := dial.running_khz()):
+                return None
+            stuck = loaded and running < floor < pin / MARGIN
+            if not stuck and not _too_fast(dial, pin, running):
+                return running if loaded else None
+            if overdue:
+                cause = (
+                    f"{to_mhz(pin)} MHz was accepted and ignored: "
+                    f"CPU {dial.cpu} runs at {to_mhz(running)} MHz"
+                )
+                raise UnavailableError("failed", cause, remedy=changes.IGNORED)
+
+
+def _spin(seconds: float) -> None:
+    until = time.monotonic() + seconds
+    while time.monotonic() < until:
+        os.sched_yield()

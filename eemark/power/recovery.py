@@ -1,0 +1,135 @@
+"""Undoing what dead runs left behind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from eemark._base.availability import UnavailableError
+from eemark.power.changes import differences, put_back
+from eemark.power.journal import Record, is_abandoned, journal_paths, open_journal
+from eemark.power.locks import lock_cpus
+from eemark.power.scratch import remove_scratch
+
+# own: undo this user's journals. all: other users' too. forget: delete them and change nothing.
+Mode = Literal["own", "all", "forget"]
+
+
+@dataclass
+class Outcome:
+    """What became of one journal."""
+
+    journal: str
+    job: str | None
+    status: Literal["restored", "failed", "running", "forgotten"]
+    settings: int = 0
+    folders: int = 0
+    problems: list[str] = field(default_factory=list)
+
+    def describe(self) -> str:
+        """Return the outcome in words, for a user."""
+        run = f"run '{self.job}'" if self.job is not None else "a run"
+        done = f"settings put back: {self.settings}, scratch folders removed: {self.folders}"
+        head = {
+            "restored": f"cleaned up after {run}, which died ({done})",
+            "failed": f"could not clean up after {run}; its journal {self.journal} is kept",
+            "running": f"{run} is still going, and is left alone",
+            "forgotten": f"forgot {run} and changed nothing",
+        }[self.status]
+        return "\n  ".join([head, *self.problems])
+
+
+def recover(mode: Mode) -> list[Outcome]:
+    """Deal with every journal of this node."""
+    outcomes = []
+    for path in journal_paths():
+        try:
+            with open_journal(path) as file:
+                outcome = _deal_with(path, file, mode)
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            outcome = Outcome(str(path), None, "failed", problems=[f"cannot use it: {reason}"])
+        if outcome:
+            outcomes.append(outcome)
+    return outcomes
+
+
+def refuse_leftovers(cpus: Collection[int]) -> None:
+    """Raise if the locked `cpus` still have a dead run's settings, which are no original."""
+    for path in journal_paths():
+        try:
+            with open_journal(path) as file:
+                record = Record.read(file)
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError):
+            if Record("").boot not in path.name:
+                continue
+            cause = "this journal cannot be read, so the node may not be in its original state"
+            remedy = "Check the node's settings, then run `eemark restore --forget`."
+            raise UnavailableError("not_allowed", cause, place=str(path), remedy=remedy) from None
+        if _is_current(record) and set(record.cpus) & set(cpus) and differences(record.originals):
+            cause = f"run '{record.job}' left these CPUs changed"
+            remedy = "Run `eemark restore` on this node."
+            raise UnavailableError("not_allowed", cause, place=str(path), remedy=remedy)
+
+
+def _is_current(record: Record) -> bool:
+    here = Record("")
+    return (record.boot, record.root) == (here.boot, here.root)
+
+
+def _deal_with(path: Path, file: BinaryIO, mode: Mode) -> Outcome | None:
+    abandoned = is_abandoned(path, file)
+    try:
+        record = Record.read(file)
+    except ValueError:
+        if not abandoned or mode != "forget":
+            raise
+        path.unlink()
+        return Outcome(str(path), None, "forgotten")
+    if record.boot != Record("").boot:
+        record.originals, record.cpus = {}, []  # the reboot has reset the hardware
+    elif record.originals and not _is_current(record):
+        return None  # the hardware under another sysroot
+    if not abandoned:
+        return Outcome(str(path), record.job, "running")
+    if mode == "forget":
+        path.unlink()
+        return Outcome(str(path), record.job, "forgotten")
+    if os.fstat(file.fileno()).st_uid == os.geteuid():
+        return _undo(path, record)
+    return _undo_foreign(path, record, mode)
+
+
+def _undo_foreign(path: Path, record: Record, mode: Mode) -> Outcome | None:
+    """Another user's journal is followed only on request, and never into their folders."""
+    if mode == "all" and record.originals:
+        left, record.scratch = record.scratch, []
+        outcome = _undo(path, record)
+        outcome.problems += [f"{str(folder)!r} is left for its owner to remove" for folder in left]
+        return outcome
+    if differences(record.originals):
+        problem = "it was another user's, and its settings are in force: run `eemark restore`"
+        return Outcome(str(path), record.job, "failed", problems=[problem])
+    return None
+
+
+def _undo(path: Path, record: Record) -> Outcome:
+    try:
+        with lock_cpus(record.cpus):
+            problems = put_back(record.originals)
+    except UnavailableError as error:
+        problems = [error.cause]
+    problems += filter(None, map(remove_scratch, record.scratch))
+    if problems:
+        return Outcome(str(path), record.job, "failed", problems=problems)
+    with suppress(PermissionError):  # another user's: harmless now that it matches the node
+        path.unlink()
+    return Outcome(str(path), record.job, "restored", len(record.originals), len(record.scratch))

@@ -1,0 +1,160 @@
+"""One run's hold on a node: lock, journal, change, and put everything back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from eemark._base.availability import UnavailableError
+from eemark._base.errors import RunError
+from eemark.power.changes import confirm, differences, put, put_back
+from eemark.power.clocks import Clocks
+from eemark.power.journal import Journal
+from eemark.power.knobs import Knob
+from eemark.power.locks import lock_cpus
+from eemark.power.recovery import recover, refuse_leftovers
+from eemark.power.request import Ladder, NodeRequest
+from eemark.power.scope import SAY_EXCLUSIVE, Ranks, claim, clock_domain, node_cpus
+from eemark.power.scratch import PREFIX, is_scratch, remove_scratch
+from eemark.power.settings import SETTINGS
+from eemark.power.settings.base import Setting
+from eemark.power.survey import describe_node
+
+
+@dataclass
+class Applied:
+    """What was really set. `ladders` has one entry per rank under a dynamic request."""
+
+    ladders: dict[int, Ladder] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class NodeSession:
+    """Call `recover`, then `apply` once, and `restore` at any ending."""
+
+    def __init__(self, job: str) -> None:
+        self._journal = Journal(job)
+        self._locks = ExitStack()
+        self._held: dict[Knob, str] = {}
+
+    def recover(self) -> list[str]:
+        """Undo what this user's dead runs left on the node, and return notes on it."""
+        return [outcome.describe() for outcome in recover("own") if outcome.status != "running"]
+
+    def add_scratch(self, path: Path) -> None:
+        """Have a folder removed however the run ends. It need not exist yet."""
+        if not is_scratch(path.absolute()):
+            raise RunError(f"a scratch folder's name starts with {PREFIX}", place=str(path))
+        self._journal.record.scratch.append(path.absolute())
+        self._journal.save()
+
+    def apply(self, request: NodeRequest, ranks: Ranks) -> Applied:
+        """Set the node up for `ranks`, each with its CPUs; or raise, and leave it as it was."""
+        if self._journal.record.originals:
+            raise RunError("this run has changed the node already")
+        try:
+            return self._apply(request, ranks)
+        except BaseException as error:
+            problems = self._put_back()
+            if not problems:
+                self._locks.close()
+                self._save(problems)
+            if problems and isinstance(error, RunError):
+                error.remedy = "\n".join([error.remedy, "Not restored:", *problems])
+            raise
+
+    def verify(self) -> list[str]:
+        """Return the static settings that something else has changed since `apply`."""
+        return [
+            f"{knob} was set to {self._held[knob]}, and became {found} during the run"
+            for knob, found in differences(self._held).items()
+        ]
+
+    def restore(self) -> list[str]:
+        """Put back all that can be. Return the problems; with any, the journal is kept."""
+        record = self._journal.record
+        problems = self._put_back()
+        stays = {path: problem for path in record.scratch if (problem := remove_scratch(path))}
+        record.scratch = list(stays)
+        problems += stays.values()
+        self._save(problems)
+        # What is left is for `recover`, which takes the locks anew: another run may come first.
+        self._journal.abandon()
+        self._journal = Journal(record.job)
+        self._locks.close()
+        return problems
+
+    def _apply(self, request: NodeRequest, ranks: Ranks) -> Applied:
+        settings = _wanted_settings(request)
+        own = sorted({cpu for cpus in ranks.values() for cpu in cpus})
+        clocks, domains = None, {}
+        if request.clock:
+            clocks = Clocks(request.control or "", request.clock, clock_domain(own))
+            domains = claim(ranks, request.clock.kind == "dynamic", request.exclusive)
+        applied = Applied()
+        if settings or clocks:
+            knobs = [k for s in settings.values() for k in (*s.knobs, *s.disturbs())]
+            cpus = node_cpus() if settings else clock_domain(own)
+            self._take(cpus, knobs + (clocks.knobs if clocks else []))
+        for name, setting in settings.items():
+            values = setting.values(getattr(request, name))
+            put(values)
+            confirm(values, setting.tolerance)
+            self._held |= {knob: knob.read() for knob in values}
+        if clocks:
+            applied.ladders = clocks.apply(domains)
+            applied.warnings = clocks.warnings
+            self._held |= clocks.held
+        applied.settings = {
+            **dict.fromkeys(SETTINGS),
+            **describe_node(own),
+            **(clocks.describe() if clocks else {}),
+            **{name: setting.current() for name, setting in settings.items()},
+        }
+        return applied
+
+    def _take(self, cpus: list[int], knobs: Iterable[Knob]) -> None:
+        """Become the one writer of `cpus`, and put the values of `knobs` on disk."""
+        self._locks = lock_cpus(cpus)
+        refuse_leftovers(cpus)
+        record = self._journal.record
+        record.cpus, record.originals = cpus, {knob: knob.read() for knob in knobs}
+        try:
+            self._journal.save()
+        except RunError as error:
+            record.cpus, record.originals = [], {}
+            raise UnavailableError(
+                "failed", error.cause, place=error.place, remedy=error.remedy
+            ) from None
+
+    def _put_back(self) -> list[str]:
+        record = self._journal.record
+        self._held = {}
+        problems = put_back(record.originals)
+        if not problems:
+            record.cpus, record.originals = [], {}
+        return problems
+
+    def _save(self, problems: list[str]) -> None:
+        try:
+            self._journal.save()
+        except RunError as error:
+            problems.append(f"{error.place}: {error.cause}")
+
+
+def _wanted_settings(request: NodeRequest) -> dict[str, Setting]:
+    settings = {}
+    for name, kind in SETTINGS.items():
+        if getattr(request, name) is None:
+            continue
+        settings[name] = setting = kind()
+        if not request.exclusive:
+            cause = f"the {kind.name} setting affects the whole node"
+            raise UnavailableError("not_allowed", cause, remedy=SAY_EXCLUSIVE)
+        for knob in setting.values(getattr(request, name)):
+            knob.require_access()
+    return settings

@@ -1,0 +1,33 @@
+"""What a setting of a whole node has to provide."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from eemark.power.changes import Values
+from eemark.power.knobs import Knob
+
+
+class Setting(ABC):
+    """Making one changes nothing, and raises UnavailableError if the node lacks it."""
+
+    name: ClassVar[str]
+    tolerance: ClassVar[float] = 0
+    knobs: list[Knob]
+
+    @abstractmethod
+    def values(self, wanted: float) -> Values:
+        """Return what to write, or raise if `wanted` is out of reach."""
+
+    @abstractmethod
+    def current(self) -> float | None:
+        """Return the setting in force, or None if it is not one value."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Return the present state in a few words."""
+
+    def disturbs(self) -> list[Knob]:
+        """Return other knobs that move with this setting."""
+        return []

@@ -1,0 +1,56 @@
+"""What could be set on this node, found out without changing anything."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from eemark._base.availability import Availability, UnavailableError
+from eemark.power.clocks import Clocks
+from eemark.power.drivers.base import to_mhz
+from eemark.power.drivers.cpufreq import PolicyDial
+from eemark.power.drivers.policy import Policy
+from eemark.power.request import ClockRequest
+from eemark.power.scope import clock_domain
+from eemark.power.settings import SETTINGS
+from eemark.power.settings.base import Setting
+from eemark.power.settings.turbo import turbo_state
+
+
+def probe(control: str, clock: ClockRequest, cpus: Sequence[int]) -> Availability:
+    """Say whether `control` could carry out `clock` on `cpus`."""
+    try:
+        clocks = Clocks(control, clock, clock_domain(cpus))
+        clocks.check()
+        found = clocks.describe()
+    except UnavailableError as error:
+        return error.verdict(control)
+    return Availability(control, "works", "{driver}, {lowest_mhz} to {top_mhz} MHz".format(**found))
+
+
+def probe_settings() -> list[Availability]:
+    """Say whether turbo, the uncore clock and the power cap could be set."""
+    return [_probe_setting(kind) for kind in SETTINGS.values()]
+
+
+def describe_node(cpus: Sequence[int]) -> dict[str, Any]:
+    """Return the clock settings of the first of `cpus` as they are, null where there are none."""
+    found: dict[str, Any] = dict.fromkeys(("driver", "governor", "mhz", "top_mhz", "lowest_mhz"))
+    with suppress(UnavailableError, IndexError):
+        dial = PolicyDial(cpus[0])
+        steps = dial.steps()
+        found["driver"] = dial.driver
+        found["governor"] = Policy.of(dial.cpu).text("scaling_governor")
+        found["top_mhz"], found["lowest_mhz"] = to_mhz(steps[0]), to_mhz(steps[-1])
+    return found | {"turbo": turbo_state()}
+
+
+def _probe_setting(kind: type[Setting]) -> Availability:
+    try:
+        setting = kind()
+        for knob in setting.knobs:
+            knob.require_access()
+        return Availability(kind.name, "works", setting.describe())
+    except UnavailableError as error:
+        return error.verdict(kind.name)

@@ -54,6 +54,7 @@ class Clocks:
             self.held = self._governors()
             put(self.held)
             confirm(self.held)
+            prove({dial: dial.top_as_found() for dial in self._dials})
         else:
             self._pin()
         return {}

@@ -40,11 +40,12 @@ def _host() -> str:
     return re.sub(r"[^\w.-]", "_", os.uname().nodename)
 
 
-def journal_paths() -> list[Path]:
-    """Return this node's journals, other users' too."""
+def journal_paths(everywhere: bool = False) -> list[Path]:
+    """Return this node's journals: all users', or by default only those in EEMARK_STATE_DIR."""
     folders = {state_dir()}
-    if not os.environ.get("EEMARK_STATE_DIR"):
-        folders.update(DEFAULT_PARENT.glob("eemark-[0-9]*"))
+    if everywhere or not os.environ.get("EEMARK_STATE_DIR"):
+        others = DEFAULT_PARENT.glob("eemark-[0-9]*")
+        folders.update(folder for folder in others if not folder.is_symlink())
     paths: list[Path] = []
     for folder in sorted(folders):
         with suppress(OSError):
@@ -85,7 +86,14 @@ class Record:
                 originals=dict(_original(*entry) for entry in data["originals"]),
                 scratch=[Path(folder) for folder in data["scratch"]],
             )
-        except (KeyError, TypeError, OverflowError, RecursionError, json.JSONDecodeError):
+        except (
+            KeyError,
+            TypeError,
+            OverflowError,
+            RecursionError,
+            UnicodeError,
+            json.JSONDecodeError,
+        ):
             raise ValueError("it is damaged") from None
 
 

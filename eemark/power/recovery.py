@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal
 
 from eemark._base.availability import UnavailableError
 from eemark.power.changes import differences, put_back
-from eemark.power.journal import Record, is_abandoned, journal_paths, open_journal
+from eemark.power.journal import Record, boot_id, is_abandoned, journal_paths, open_journal
 from eemark.power.locks import lock_cpus
 from eemark.power.scratch import remove_scratch
 
@@ -45,38 +45,41 @@ class Outcome:
 
 def recover(mode: Mode) -> list[Outcome]:
     """Deal with every journal of this node."""
-    outcomes = []
-    for path in journal_paths():
-        try:
-            with open_journal(path) as file:
-                outcome = _deal_with(path, file, mode)
-        except FileNotFoundError:
-            continue
-        except (OSError, ValueError) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            outcome = Outcome(str(path), None, "failed", problems=[f"cannot use it: {reason}"])
-        if outcome:
-            outcomes.append(outcome)
-    return outcomes
+    return [outcome for path in journal_paths() if (outcome := recover_one(path, mode))]
+
+
+def recover_one(path: Path, mode: Mode) -> Outcome | None:
+    """Deal with one journal. Return None if it is gone, or is no concern of this run."""
+    try:
+        with open_journal(path) as file:
+            return _deal_with(path, file, mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        return Outcome(str(path), None, "failed", problems=[f"cannot use it: {reason}"])
 
 
 def refuse_leftovers(cpus: Collection[int]) -> None:
     """Raise if the locked `cpus` still have a dead run's settings, which are no original."""
-    for path in journal_paths():
+    for path in journal_paths(everywhere=True):
+        command = "eemark restore"
+        if path not in journal_paths():
+            command = f"env -u EEMARK_STATE_DIR {command}"
         try:
             with open_journal(path) as file:
                 record = Record.read(file)
         except FileNotFoundError:
             continue
         except (OSError, ValueError):
-            if Record("").boot not in path.name:
+            if boot_id() not in path.name:
                 continue
             cause = "this journal cannot be read, so the node may not be in its original state"
-            remedy = "Check the node's settings, then run `eemark restore --forget`."
+            remedy = f"Check the node's settings, then run `{command} --forget`."
             raise UnavailableError("not_allowed", cause, place=str(path), remedy=remedy) from None
         if _is_current(record) and set(record.cpus) & set(cpus) and differences(record.originals):
             cause = f"run '{record.job}' left these CPUs changed"
-            remedy = "Run `eemark restore` on this node."
+            remedy = f"Run `{command}` on this node."
             raise UnavailableError("not_allowed", cause, place=str(path), remedy=remedy)
 
 
@@ -90,11 +93,13 @@ def _deal_with(path: Path, file: BinaryIO, mode: Mode) -> Outcome | None:
     try:
         record = Record.read(file)
     except ValueError:
-        if not abandoned or mode != "forget":
+        if not abandoned:
+            return Outcome(str(path), None, "running")
+        if mode != "forget":
             raise
         path.unlink()
         return Outcome(str(path), None, "forgotten")
-    if record.boot != Record("").boot:
+    if record.boot != boot_id():
         record.originals, record.cpus = {}, []  # the reboot has reset the hardware
     elif record.originals and not _is_current(record):
         return None  # the hardware under another sysroot

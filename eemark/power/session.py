@@ -10,12 +10,12 @@ from typing import Any
 
 from eemark._base.availability import UnavailableError
 from eemark._base.errors import RunError
-from eemark.power.changes import confirm, differences, put, put_back
+from eemark.power.changes import differences, put_back
 from eemark.power.clocks import Clocks
 from eemark.power.journal import Journal
 from eemark.power.knobs import Knob
 from eemark.power.locks import lock_cpus
-from eemark.power.recovery import recover, refuse_leftovers
+from eemark.power.recovery import recover, recover_one, refuse_leftovers
 from eemark.power.request import Ladder, NodeRequest
 from eemark.power.scope import SAY_EXCLUSIVE, Ranks, claim, clock_domain, node_cpus
 from eemark.power.scratch import PREFIX, is_scratch, remove_scratch
@@ -40,6 +40,7 @@ class NodeSession:
         self._journal = Journal(job)
         self._locks = ExitStack()
         self._held: dict[Knob, str] = {}
+        self._abandoned: list[Path] = []
 
     def recover(self) -> list[str]:
         """Undo what this user's dead runs left on the node, and return notes on it."""
@@ -77,12 +78,16 @@ class NodeSession:
     def restore(self) -> list[str]:
         """Put back all that can be. Return the problems; with any, the journal is kept."""
         record = self._journal.record
-        problems = self._put_back()
+        retried = filter(None, (recover_one(path, "own") for path in self._abandoned))
+        problems = [problem for outcome in retried for problem in outcome.problems]
+        problems += self._put_back()
         stays = {path: problem for path in record.scratch if (problem := remove_scratch(path))}
         record.scratch = list(stays)
         problems += stays.values()
         self._save(problems)
-        # What is left is for `recover`, which takes the locks anew: another run may come first.
+        if record.originals or record.scratch:
+            # Now anyone's to recover, a later call of this method included.
+            self._abandoned.append(self._journal.path)
         self._journal.abandon()
         self._journal = Journal(record.job)
         self._locks.close()
@@ -101,10 +106,7 @@ class NodeSession:
             cpus = node_cpus() if settings else clock_domain(own)
             self._take(cpus, knobs + (clocks.knobs if clocks else []))
         for name, setting in settings.items():
-            values = setting.values(getattr(request, name))
-            put(values)
-            confirm(values, setting.tolerance)
-            self._held |= {knob: knob.read() for knob in values}
+            self._held |= setting.apply(getattr(request, name))
         if clocks:
             applied.ladders = clocks.apply(domains)
             applied.warnings = clocks.warnings
@@ -155,6 +157,6 @@ def _wanted_settings(request: NodeRequest) -> dict[str, Setting]:
         if not request.exclusive:
             cause = f"the {kind.name} setting affects the whole node"
             raise UnavailableError("not_allowed", cause, remedy=SAY_EXCLUSIVE)
-        for knob in setting.values(getattr(request, name)):
+        for knob in (*setting.values(getattr(request, name)), *setting.disturbs()):
             knob.require_access()
     return settings

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from eemark._base.availability import UnavailableError
-from eemark.power.changes import Values
+from eemark.power.changes import Values, differences, eventually, put
+from eemark.power.drivers.cpufreq import PolicyDial
 from eemark.power.drivers.policy import Policy
 from eemark.power.knobs import CPUS, Knob
 from eemark.power.scope import node_cpus
@@ -17,8 +18,8 @@ class Turbo(Setting):
     name = "turbo"
 
     def __init__(self) -> None:
-        policies = dict.fromkeys(map(Policy.of, node_cpus()))
-        self._policies = [policy for policy in policies if policy.text("scaling_driver")]
+        cpus = {Policy.of(cpu): cpu for cpu in node_cpus()}
+        self._policies = {policy: cpus[policy] for policy in cpus if policy.text("scaling_driver")}
         boosts = [policy.knob("boost") for policy in self._policies]
         self._boosts = [knob for knob in boosts if knob.file.exists()]
         switches = [knob for knob in (_NO_TURBO, _BOOST) if knob.file.exists()]
@@ -48,7 +49,24 @@ class Turbo(Setting):
         return {True: "on", False: "off", None: "on for some CPUs"}[self.current()]
 
     def disturbs(self) -> list[Knob]:
+        """Switching boost overwrites every policy's maximum; `no_turbo` only clamps it."""
+        if self.knobs == [_NO_TURBO]:
+            return []
         return [*self._boosts, *(knob for policy in self._policies for knob in policy.limits())]
+
+    def apply(self, wanted: float) -> Values:
+        if self.knobs == [_NO_TURBO]:
+            return super().apply(wanted)
+        dials = [PolicyDial(cpu) for cpu in self._policies.values()]
+        found = {dial: int(dial.ceiling.read()) for dial in dials}
+        limited = {dial: khz for dial, khz in found.items() if khz < dial.steps()[0]}
+        held = super().apply(wanted)
+        # Keep a site's own limits, and let the new ones arrive before anything is built on them.
+        tops = {dial: dial.steps()[0] for dial in dials}
+        maxima = {dial.ceiling: str(min(top, limited.get(dial, top))) for dial, top in tops.items()}
+        put(maxima)
+        eventually(lambda: not differences(maxima))
+        return held
 
 
 def turbo_state() -> bool | None:

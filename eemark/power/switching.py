@@ -1,0 +1,133 @@
+"""Proof, with a timed loop, that a clock request changes speed; and how long that takes."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from eemark._base.availability import UnavailableError
+from eemark.power.changes import IGNORED
+from eemark.power.proof import running_on
+from eemark.power.request import ClockRequest, Ladder, NodeRequest
+from eemark.power.session import NodeSession
+
+Probe = Callable[[], float]
+Switch = Callable[[int], None]
+
+_ROUNDS = 15
+_SETTLE_SECONDS = 0.05  # also the longest switch that can be timed
+_SAMPLES = 25
+_AGREEING = 3  # an interrupt slows one slice, not several in a row
+_TIMEOUT_STEP_US = 100
+_FIGURES = ("top_mhz", "lowest_mhz", "slowdown", "down_us", "up_us", "timeout_us")
+
+
+def time_slice() -> float:
+    """Return the seconds that some 10 us of arithmetic take. It stays in the core's caches."""
+    start = time.perf_counter()
+    value = 1
+    for _ in range(300):
+        value = value * 3 & 0xFF
+    return time.perf_counter() - start
+
+
+def measure_switching(control: str, cpu: int, probe: Probe = time_slice) -> dict[str, Any]:
+    """Switch `cpu` between its top and its lowest clock, and time `probe` across each switch.
+
+    `probe` does a fixed piece of work and returns the seconds that it took. `status` is that of
+    an `Availability`; a figure that could not be measured is null.
+    """
+    report: dict[str, Any] = {"control": control, "cpu": cpu, **dict.fromkeys(_FIGURES)}
+    session = NodeSession("doctor")
+    warnings = session.recover()
+    try:
+        applied = session.apply(NodeRequest(control, ClockRequest("dynamic")), {0: [cpu]})
+        warnings += applied.warnings
+        with running_on(cpu) as pinned, _switch_for(applied.ladders[0]) as switch:
+            if not pinned:
+                raise UnavailableError("not_allowed", f"this process may not run on CPU {cpu}")
+            report |= _measure(applied.ladders[0], switch, probe)
+    except UnavailableError as error:
+        verdict = error.verdict(control)
+        report |= {"status": verdict.status, "detail": verdict.detail, "remedy": verdict.remedy}
+    finally:
+        warnings += session.restore()
+    return report | {"warnings": warnings}
+
+
+@contextmanager
+def _switch_for(ladder: Ladder) -> Iterator[Switch]:
+    """Switch as the runtime library does: one write per target, on descriptors kept open."""
+
+    def switch(level: int) -> None:
+        for fd, target in zip(fds, ladder.targets, strict=True):
+            value = target.values[level]
+            if target.register is None:
+                os.pwrite(fd, b"%d\n" % value, 0)
+            else:
+                os.pwrite(fd, value.to_bytes(8, "little"), target.register)
+
+    with ExitStack() as stack:
+        try:
+            files = (Path(target.path).open("r+b", buffering=0) for target in ladder.targets)  # noqa: SIM115
+            fds = [stack.enter_context(file).fileno() for file in files]
+            yield switch
+        except OSError as error:
+            raise UnavailableError("failed", f"a switch was refused: {error.strerror}") from None
+
+
+def _measure(ladder: Ladder, switch: Switch, probe: Probe) -> dict[str, Any]:
+    top, lowest = ladder.mhz[0], ladder.mhz[-1]
+    pairs = [(_steady(switch, -1, probe), _steady(switch, 0, probe)) for _ in range(3)]
+    slow, fast = map(median, zip(*pairs, strict=True))
+    found = {"top_mhz": top, "lowest_mhz": lowest, "slowdown": slow / fast}
+    detail = f"a loop takes {slow / fast:.2f} times as long at {lowest} MHz as at {top} MHz"
+    # The top may be a turbo clock that is never reached, so a quarter of the way will do.
+    if slow / fast - 1 < (top / lowest - 1) / 4:
+        detail = f"accepted and ignored: {detail}"
+        return found | {"status": "failed", "detail": detail, "remedy": IGNORED}
+    middle = (slow + fast) / 2
+    rounds = [
+        (
+            _delay(switch, -1, probe, lambda seconds: seconds > middle),
+            _delay(switch, 0, probe, lambda seconds: seconds < middle),
+        )
+        for _ in range(_ROUNDS)
+    ]
+    down, up = (median(delays) * 1e6 for delays in zip(*rounds, strict=True))
+    found |= {"status": "works", "detail": detail, "remedy": ""}
+    if math.isinf(max(down, up)):
+        return found | {"remedy": "It switches too slowly for a dynamic runtime; use a static one."}
+    # A wait shorter than one switch cannot gain, and its successor starts slowed.
+    timeout = math.ceil(max(down, up) / _TIMEOUT_STEP_US) * _TIMEOUT_STEP_US
+    return found | {"down_us": down, "up_us": up, "timeout_us": timeout}
+
+
+def _steady(switch: Switch, level: int, probe: Probe) -> float:
+    switch(level)
+    worked = 0.0
+    while worked < _SETTLE_SECONDS:
+        worked += probe()
+    return median(probe() for _ in range(_SAMPLES))
+
+
+def _delay(switch: Switch, level: int, probe: Probe, arrived: Callable[[float], bool]) -> float:
+    """Return the seconds from asking for `level` to the first slice at its speed."""
+    start = time.perf_counter()
+    switch(level)
+    writing, worked = time.perf_counter() - start, 0.0
+    run: list[float] = []
+    while len(run) < _AGREEING:
+        if worked > _SETTLE_SECONDS:
+            return math.inf
+        run.append(probe())
+        if not arrived(run[-1]):
+            worked += sum(run)
+            run.clear()
+    return writing + worked

@@ -1,0 +1,323 @@
+"""The node comes back as it was, however a run ends."""
+
+import argparse
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from eemark._base.errors import RunError
+from eemark.cli import restore
+from eemark.power import journal
+from eemark.power.request import NodeRequest
+from eemark.power.session import NodeSession
+from tests.power.shorthand import TWO_RANKS, ask, refused
+from tests.standins.cpufreq_machines import CPUS, package_settings
+from tests.support import ROOT
+
+NOBODY = 65534
+# Applies a request, and is killed after the given number of writes, or else at the end.
+DOOMED = """
+import json, os, pathlib, signal, sys
+from eemark.power.knobs import Knob
+from eemark.power.request import NodeRequest
+from eemark.power.session import NodeSession
+
+left, write = int(sys.argv[2]), Knob.write
+def write_and_count(knob, value):
+    global left
+    write(knob, value)
+    if not (left := left - 1):
+        os.kill(os.getpid(), signal.SIGKILL)
+Knob.write = write_and_count
+
+session = NodeSession("doomed")
+for folder in sys.argv[3:]:
+    session.add_scratch(pathlib.Path(folder))
+session.apply(NodeRequest.from_json(json.loads(sys.argv[1])), {0: [0], 1: [1]})
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def die(state, request, *scratch, writes=0):
+    """Return the journal of a run that was killed."""
+    command = [sys.executable, "-c", DOOMED, json.dumps(request.to_json()), str(writes), *scratch]
+    assert subprocess.run(command, cwd=ROOT).returncode == -signal.SIGKILL
+    (path,) = state.iterdir()
+    return path
+
+
+def edit(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def give_away(path):
+    if os.geteuid():
+        pytest.skip("only root can make another user's file")
+    os.chown(path, NOBODY, NOBODY)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `eemark restore --json`, and return its exit status and its journals."""
+
+    def run(*words):
+        parser = argparse.ArgumentParser()
+        restore.add_arguments(parser)
+        status = restore.main(parser.parse_args(words, argparse.Namespace(json=True)))
+        return status, json.loads(capsys.readouterr().out)["journals"]
+
+    return run
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    folder = tmp_path / "eemark-scratch-1"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "deep/data").write_text("x")
+    return folder
+
+
+@pytest.mark.parametrize("writes", [1, 3, 6, 9, 0])
+def test_the_next_start_undoes_a_run_killed_at_any_point(boot, session, state, scratch, writes):
+    node = boot("intel_pstate", files=package_settings())
+    before = node.snapshot()
+    request = ask("lowest", turbo=False, uncore_mhz=1200, power_cap_watts=50, exclusive=True)
+    die(state, request, scratch, writes=writes)
+    assert node.snapshot() != before
+    (note,) = session.recover()
+    assert "cleaned up after run 'doomed'" in note
+    assert node.snapshot() == before
+    assert (scratch.exists(), list(state.iterdir()), session.recover()) == (False, [], [])
+
+
+def test_the_command_undoes_registers(boot, state, command):
+    node = boot("intel_pstate", msr="intel-hwp")
+    before = node.snapshot()
+    die(state, ask("lowest", "msr"))
+    status, (outcome,) = command()
+    assert (status, outcome["status"], outcome["settings"]) == (0, "restored", 2)
+    assert node.snapshot() == before
+    assert command() == (0, [])
+
+
+def test_the_command_in_words(boot, state, capsys):
+    boot()
+    die(state, ask("lowest"))
+    for words in ("settings put back: 4", "nothing to restore"):
+        assert restore.main(argparse.Namespace(json=False, forget=False)) == 0
+        assert words in capsys.readouterr().out
+
+
+def test_a_live_run_is_left_alone(boot, session, scratch, command):
+    node = boot()
+    session.add_scratch(scratch)
+    session.apply(ask("lowest"), TWO_RANKS)
+    assert NodeSession("other").recover() == []
+    for words in ([], ["--forget"]):
+        status, (outcome,) = command(*words)
+        assert (status, outcome["status"]) == (0, "running")
+    assert (node.khz(0), scratch.exists()) == (800000, True)
+
+
+def test_leftovers_are_never_saved_as_the_original(boot, session, state):
+    node = boot(cpus=4)
+    die(state, ask("lowest"))
+    assert "eemark restore" in refused(node, session, ask("highest"), {0: [1]}).remedy
+    session.apply(ask("lowest"), {0: [2]})
+    assert node.khz(2) == 800000
+
+
+def test_another_users_leftovers(boot, session, state, scratch, command, tmp_path, monkeypatch):
+    node = boot()
+    before = node.snapshot()
+    give_away(die(state, ask("lowest"), scratch))
+    state.rename(tmp_path / f"eemark-{NOBODY}")
+    monkeypatch.setattr(journal, "DEFAULT_PARENT", tmp_path)
+    assert "env -u EEMARK_STATE_DIR" in refused(node, session, ask("highest")).remedy
+    monkeypatch.delenv("EEMARK_STATE_DIR")
+    (note,) = session.recover()
+    assert "another user's" in note
+    assert "left these CPUs changed" in refused(node, session, ask("highest")).cause
+    assert command()[0] == 0
+    assert (node.snapshot(), scratch.exists(), session.recover()) == (before, True, [])
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        ["/precious", None, "1"],
+        [f"{CPUS}/cpufreq/policy0/../../../../../../precious", None, "1"],
+        [f"{CPUS}/online", None, "1"],
+        [f"{CPUS}/cpufreq/policy0/scaling_governor", None, "two\nlines"],
+        ["/dev/cpu/0/msr", 0xCE, "1"],
+        ["/precious", 0x199, "1"],
+        ["/dev/cpu/0/msr", float(0x199), "1"],
+    ],
+)
+def test_a_journal_can_name_clock_settings_only(boot, session, state, command, entry):
+    node = boot(msr="intel")
+    (node.root / "precious").write_text("kept")
+    state.mkdir()
+    path = journal.Journal("edited").path
+    path.write_bytes(journal.Record("edited").encode())
+    edit(path, originals=[entry])
+    status, (outcome,) = command()
+    assert (status, outcome["status"]) == (1, "failed")
+    assert (node.writes, (node.root / "precious").read_text()) == ([], "kept")
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (b"", "damaged"),
+        (b"\xff\xfe\x00", "damaged"),
+        (b"[1]", "damaged"),
+        (b'{"format": 2}', "format is 2"),
+    ],
+)
+def test_an_unreadable_journal_blocks_changes_until_forgotten(
+    boot, session, state, command, content, problem
+):
+    node = boot()
+    state.mkdir()
+    journal.Journal("damaged").path.write_bytes(content)
+    assert problem in session.recover()[0]
+    assert "--forget" in refused(node, session, ask("lowest")).remedy
+    assert command("--forget")[1][0]["status"] == "forgotten"
+    assert session.apply(ask("lowest"), TWO_RANKS).settings["mhz"] == 800
+
+
+def test_after_a_reboot_only_the_scratch_is_left_to_remove(boot, session, state, scratch):
+    node = boot()
+    edit(die(state, ask("lowest"), scratch), boot="an earlier one")
+    assert len(session.recover()) == 1
+    assert (node.khz(0), scratch.exists(), list(state.iterdir())) == (800000, False, [])
+
+
+@pytest.mark.parametrize("other", ["host", "sysroot"])
+def test_another_nodes_journal_is_left_alone(boot, session, state, scratch, other):
+    node = boot()
+    path = die(state, ask("lowest"), scratch)
+    if other == "host":
+        path = path.rename(path.with_name(f"not-{path.name}"))
+    else:
+        edit(path, root="/elsewhere")
+    assert session.recover() == []
+    assert (node.khz(0), scratch.exists(), path.exists()) == (800000, True, True)
+
+
+@pytest.mark.parametrize("code", [errno.EIO, None])
+def test_one_failure_cancels_nothing_else(boot, session, state, scratch, command, impatient, code):
+    node = boot(cpus=4)
+    node.require_fuse()
+    before = node.snapshot()
+    session.add_scratch(scratch)
+    session.apply(ask("lowest"), {0: [0], 1: [1], 2: [2]})
+    node.refuse("policy1/scaling_max_freq", code) if code else node.ignore(
+        "policy1/scaling_max_freq"
+    )
+    (problem,) = session.restore()
+    assert "policy1/scaling_max_freq is 800000 and was 2400000" in problem
+    assert ([node.khz(cpu) for cpu in range(3)], scratch.exists()) == (
+        [2400000, 800000, 2400000],
+        False,
+    )
+    assert session.restore() == [problem]
+    assert (command()[0], len(list(state.iterdir()))) == (1, 1)
+    node.repair()
+    assert session.restore() == []
+    assert (node.snapshot(), list(state.iterdir())) == (before, [])
+
+
+def test_a_second_restore_does_not_undo_what_came_later(boot, session):
+    node = boot()
+    session.apply(ask("lowest"), TWO_RANKS)
+    session.restore()
+    node.set("scaling_max_freq", 1200000)
+    assert (session.restore(), node.khz(0)) == ([], 1200000)
+
+
+def test_a_change_that_is_still_queued_is_undone(boot, session):
+    node = boot()
+    node.require_fuse()
+    before = node.snapshot()
+    session.apply(ask("dynamic"), TWO_RANKS)
+    node.kernel.delay = 60
+    node.store(f"{CPUS}/cpufreq/policy0/scaling_max_freq", 0, b"800000\n")
+    assert session.restore() == []
+    assert node.snapshot() == before
+
+
+def test_ctrl_c_halfway_through_applying(boot, session, state, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    node = boot()
+    before = node.snapshot()
+    monkeypatch.setattr("eemark.power.clocks.prove", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        session.apply(ask("lowest"), TWO_RANKS)
+    assert (node.snapshot(), list(state.iterdir())) == (before, [])
+
+
+def test_without_a_journal_nothing_changes_and_a_plain_run_needs_none(boot, session, state):
+    node = boot()
+    state.write_text("not a folder")
+    assert session.recover() == []
+    settings = session.apply(NodeRequest(), TWO_RANKS).settings
+    assert (settings["mhz"], settings["top_mhz"], settings["governor"]) == (
+        None,
+        2400,
+        "performance",
+    )
+    assert (session.verify(), session.restore()) == ([], [])
+    assert "EEMARK_STATE_DIR" in refused(node, session, ask("lowest")).remedy
+    assert node.writes == []
+
+
+def test_a_plain_run_writes_no_file(session, state):
+    assert (session.recover(), session.apply(NodeRequest(), TWO_RANKS).warnings) == ([], [])
+    assert (session.restore(), state.exists()) == ([], False)
+
+
+def test_the_default_folder_is_readable_by_all_and_must_be_ones_own(tmp_path, monkeypatch, scratch):
+    monkeypatch.delenv("EEMARK_STATE_DIR", raising=False)
+    monkeypatch.setattr(journal, "DEFAULT_PARENT", tmp_path)
+    session, umask = NodeSession("job"), os.umask(0o077)
+    try:
+        session.add_scratch(scratch)
+    finally:
+        os.umask(umask)
+    paths = [journal.state_dir(), *journal.state_dir().iterdir()]
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o755, 0o644]
+    session.restore()
+    give_away(journal.state_dir())
+    with pytest.raises(RunError, match="belongs to another user"):
+        session.add_scratch(scratch)
+
+
+def test_only_scratch_folders_are_removed(session, state, scratch, tmp_path):
+    precious = tmp_path / "precious"
+    (precious / "data").mkdir(parents=True)
+    (tmp_path / "eemark-scratch-link").symlink_to(precious)
+    (scratch / "link").symlink_to(precious)
+    for path in (precious, tmp_path / "eemark-scratch-link", scratch / ".."):
+        with pytest.raises(RunError, match="eemark-scratch-"):
+            session.add_scratch(path)
+    edit(die(state, NodeRequest(), scratch), scratch=[str(precious), str(scratch)])
+    assert "is not a scratch folder" in session.recover()[0]
+    assert ((precious / "data").exists(), scratch.exists()) == (True, False)
+
+
+def test_scratch_outlives_a_refused_request(boot, session, state, scratch):
+    node = boot()
+    session.add_scratch(scratch)
+    session.add_scratch(scratch.with_name("eemark-scratch-never-made"))
+    refused(node, session, ask("fixed", mhz=1))
+    assert (scratch.exists(), len(list(state.iterdir()))) == (True, 1)
+    assert (session.restore(), scratch.exists(), list(state.iterdir())) == ([], False, [])

@@ -19,7 +19,7 @@ def parse_bytes(text: str) -> int:
     if not match:
         raise ValueError("Write a size such as 4096, 512K, 64M or 1.5G.")
     power = _BYTE_PREFIXES.index(match[2]) + 1 if match[2] else 0
-    return int(round(Fraction(match[1]) * 1024**power))
+    return round(Fraction(match[1]) * (1 << 10 * power))
 
 
 def parse_seconds(text: str, bare_unit: str | None = None) -> float:
@@ -29,7 +29,7 @@ def parse_seconds(text: str, bare_unit: str | None = None) -> float:
     unit = (match[2] or bare_unit) if match else None
     if not match or unit not in _SECONDS:
         raise ValueError("Write a time with its unit, such as 500us, 100ms, 2s, 5min or 1h.")
-    return float(match[1]) * _SECONDS[unit]
+    return round(float(match[1]) * _SECONDS[unit], 12)
 
 
 def parse_percent(text: str) -> float:
@@ -45,6 +45,15 @@ def parse_count(text: str) -> int:
     if not re.fullmatch(r"\+?[0-9]{1,18}", text.strip()) or int(text) < 1:
         raise ValueError("Write a whole number of at least 1.")
     return int(text)
+
+
+def parse_mhz(text: str) -> int:
+    """Read `2400`, `2400MHz` or `2.4GHz`."""
+    match = re.fullmatch(_NUMBER + r"\s*([gmk]hz)?", text.strip().lower())
+    mhz = float(match[1]) * {"ghz": 1e3, "khz": 1e-3}.get(match[2], 1) if match else 0
+    if not 100 <= mhz <= 20_000:
+        raise ValueError("Write a clock in MHz such as 2400, or with its unit, such as 2.4GHz.")
+    return round(mhz)
 
 
 def parse_switch(text: str) -> bool:

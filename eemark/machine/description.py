@@ -1,0 +1,87 @@
+"""What a result records about a node."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+from eemark.machine import topology
+from eemark.machine.sysroot import hardware_path, read_number, read_value, sysroot
+
+# Of the flags that Linux lists, these are instruction sets that a compiler may use.
+_X86_INSTRUCTIONS = re.compile(
+    r"s?sse.*|avx.*|amx.*|apx.*|fma4?|f16c|bmi\d|abm|adx|movbe|popcnt|cx16|lahf_lm|xsave|xop|tbm"
+    r"|gfni|vaes|vpclmulqdq|3dnowprefetch"
+)
+
+
+def cpu_features() -> list[str]:
+    """Return the processor's instruction sets."""
+    cpu = topology.cpu_identity()
+    x86 = [flag for flag in cpu.get("flags", "").split() if _X86_INSTRUCTIONS.fullmatch(flag)]
+    return sorted(x86 or cpu.get("Features", "").split())
+
+
+def describe_node() -> dict[str, Any]:
+    """Return this node's description, as JSON values. What cannot be read is null."""
+    cpu, online = topology.cpu_identity(), topology.online_cpus()
+    clock = topology.cpu_folder(min(os.sched_getaffinity(0))) / "cpufreq"
+    top_khz = read_number(clock / "cpuinfo_max_freq")
+    arm_name = f"Arm implementer {cpu.get('CPU implementer')}, part {cpu.get('CPU part')}"
+    return {
+        "host": platform.node(),
+        "cpu": cpu.get("model name") or arm_name,
+        "architecture": platform.machine(),
+        "features": cpu_features(),
+        "virtual": "hypervisor" in cpu.get("flags", "").split(),
+        "sockets": len({topology.socket_of(each) for each in online}),
+        "cores": len(topology.cores(online)),
+        "threads": len(online),
+        "usable_cores": len(topology.usable_cores()),
+        "last_level_cache_bytes": topology.last_level_cache_bytes(),
+        "memory_bytes": _meminfo("MemTotal"),
+        "available_memory_bytes": available_memory_bytes(),
+        "kernel": platform.release(),
+        "cpufreq_driver": read_value(clock / "scaling_driver"),
+        "governor": read_value(clock / "scaling_governor"),
+        "top_mhz": top_khz // 1000 if top_khz else None,
+        "turbo": _turbo(clock),
+        "sysroot": sysroot(),
+        "state_dir": os.environ.get("EEMARK_STATE_DIR") or None,
+    }
+
+
+def available_memory_bytes() -> int | None:
+    """Return what new processes can have: free memory, within their control group's limit."""
+    limits = [_meminfo("MemAvailable")]
+    for line in (read_value(Path("/proc/self/cgroup")) or "").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            root = hardware_path("/sys/fs/cgroup") / controllers
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            inner = Path(group.lstrip("/"))
+            limits += [read_number(root / folder / name) for folder in (inner, *inner.parents)]
+    return min((limit for limit in limits if limit), default=None)
+
+
+def busy_cpu_seconds() -> float:
+    """Return the processor time that everything on this node has used since it booted."""
+    with Path("/proc/stat").open() as file:
+        user, nice, system = map(int, file.readline().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
+def _meminfo(key: str) -> int | None:
+    match = re.search(rf"^{key}: +(\d+) kB", read_value(Path("/proc/meminfo")) or "", re.MULTILINE)
+    return int(match[1]) * 1024 if match else None
+
+
+def _turbo(clock: Path) -> bool | None:
+    cpus = hardware_path("/sys/devices/system/cpu")
+    if (no_turbo := read_number(cpus / "intel_pstate/no_turbo")) is not None:
+        return not no_turbo
+    boosts = [read_number(cpus / "cpufreq/boost"), read_number(clock / "boost")]
+    return all(known) if (known := [boost for boost in boosts if boost is not None]) else None

@@ -1,0 +1,109 @@
+"""A profile: groups of ranks with their kernel sequences, for any number of ranks."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+from eemark.kernels.catalogue import Catalogue
+from eemark.kernels.names import Kernel
+
+FORMAT = 1
+
+Distribution = Literal["compact", "roundrobin", "fine"]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """`name*3` in a sequence."""
+
+    kernel: Kernel
+    times: int = 1
+
+    def __str__(self) -> str:
+        return self.kernel.name + (f"*{self.times}" if self.times > 1 else "")
+
+
+@dataclass(frozen=True)
+class Group:
+    """`num_ranks` is a count for a fixed group, and a share for a dynamic one."""
+
+    name: str
+    fixed: bool
+    num_ranks: int
+    sequence: tuple[Repeat, ...]
+
+
+@dataclass(frozen=True)
+class CacheMultiple:
+    """`4xLLC`: a buffer size that is settled once the nodes are known."""
+
+    times: float
+
+    def __str__(self) -> str:
+        return f"{self.times:f}".rstrip("0").removesuffix(".") + "xLLC"
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A checked profile. Sizes are bytes, `load` is per cent and `period` is seconds."""
+
+    name: str = field(compare=False)
+    iterations: int
+    size: int
+    granularity: int
+    memory: int | CacheMultiple
+    load: float
+    period: float
+    distribution: Distribution
+    groups: tuple[Group, ...]
+    catalogue: Catalogue = field(compare=False, repr=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of one iteration's work, whatever the file's spelling and its groups' names."""
+        return _hash([self.size, self.shape_fingerprint])
+
+    @property
+    def shape_fingerprint(self) -> str:
+        """The fingerprint without `size`, which changes how long a run takes but not its rates."""
+        names = [group.name for group in self.groups]
+
+        def call(repeat: Repeat) -> list[object]:
+            kernel, family = repeat.kernel, repeat.kernel.family
+            partner = names.index(kernel.group) if kernel.group else None
+            counts = [family.operations, family.reads, family.writes]
+            return [kernel.build_name, kernel.nanoseconds, partner, repeat.times, counts]
+
+        groups = [[g.fixed, g.num_ranks, [call(r) for r in g.sequence]] for g in self.groups]
+        pace = [self.load, round(self.period * 1e9)] if self.load < 100 else None
+        return _hash([self.granularity, str(self.memory), pace, self.distribution, groups])
+
+    def to_ini(self) -> str:
+        """Return text that loads as this profile."""
+        lines = [
+            "[general]",
+            f"format = {FORMAT}",
+            f"iterations = {self.iterations}",
+            f"size = {self.size}",
+            f"granularity = {self.granularity}",
+            f"memory = {self.memory}",
+            f"load = {self.load:.6f}".rstrip("0").removesuffix("."),
+            f"period = {round(self.period * 1e6)}us",
+            f"distribution = {self.distribution}",
+        ]
+        for group in self.groups:
+            lines += [
+                f"\n[{group.name}]",
+                f"size = {'fixed' if group.fixed else 'dynamic'}",
+                f"num_ranks = {group.num_ranks}",
+                "function = " + ",\n           ".join(map(str, group.sequence)),
+            ]
+        return "\n".join(lines) + "\n"
+
+
+def _hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

@@ -1,0 +1,113 @@
+"""A profile on a given number of ranks: who runs what, and what it counts for."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from eemark._base.errors import InputError
+from eemark.kernels.counts import WEIGHTS, count_call
+from eemark.kernels.names import Kernel
+from eemark.profile.model import CacheMultiple, Profile
+from eemark.profile.placement import place
+
+
+@dataclass(frozen=True)
+class PlacedGroup:
+    """`kernels` are the distinct ones, and `sequence` holds an index into them for each call."""
+
+    name: str
+    ranks: tuple[int, ...]
+    kernels: tuple[Kernel, ...]
+    sequence: tuple[int, ...]
+
+    def calls(self) -> dict[Kernel, int]:
+        """Return how often each kernel is called in one pass."""
+        times = Counter(self.sequence)
+        return {kernel: times[index] for index, kernel in enumerate(self.kernels)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Plain data, which travels to the ranks as JSON. Every buffer has `blocks` blocks."""
+
+    ranks: int
+    groups: tuple[PlacedGroup, ...]
+    block_bytes: int
+    blocks: int
+    passes: int
+
+    @property
+    def active_ranks(self) -> int:
+        """How many ranks have a sequence. They are the lowest; the rest sleep."""
+        return sum(len(group.ranks) for group in self.groups)
+
+    def group(self, name: str) -> PlacedGroup:
+        return next(group for group in self.groups if group.name == name)
+
+    def shares_in(self, group: PlacedGroup, kernel: Kernel) -> int:
+        """Count the ranks of `group` that take part in a call, or its ends of messages."""
+        if kernel.family.among == "leader":
+            return 1
+        if kernel.family.among == "pair":
+            return max(len(group.ranks), len(self.group(kernel.group).ranks))
+        return len(group.ranks)
+
+    def kernel_operations(self, group: PlacedGroup) -> dict[Kernel, dict[str, int]]:
+        """Count each kernel over all ranks of `group`, for one iteration."""
+        return {
+            kernel: {
+                key: count * times * self.passes * self.shares_in(group, kernel)
+                for key, count in count_call(kernel, self.block_bytes).items()
+            }
+            for kernel, times in group.calls().items()
+        }
+
+    def operations(self) -> dict[str, int]:
+        """Count one iteration, over all ranks."""
+        total = dict.fromkeys(WEIGHTS, 0)
+        for group in self.groups:
+            for counts in self.kernel_operations(group).values():
+                for key, count in counts.items():
+                    total[key] += count
+        return total
+
+
+def make_plan(profile: Profile, ranks: int, cache_share: int | None = None) -> Plan:
+    """Place `profile` on `ranks` ranks, each with `cache_share` bytes of last-level cache."""
+    groups = []
+    for group, members in zip(profile.groups, place(profile, ranks), strict=True):
+        kernels = dict.fromkeys(repeat.kernel for repeat in group.sequence)
+        index = {kernel: position for position, kernel in enumerate(kernels)}
+        sequence = (index[r.kernel] for r in group.sequence for _ in range(r.times))
+        groups.append(PlacedGroup(group.name, tuple(members), tuple(kernels), tuple(sequence)))
+    blocks = math.ceil(_buffer_bytes(profile, cache_share) / profile.granularity)
+    return Plan(ranks, tuple(groups), profile.granularity, blocks, profile.size // profile.granularity)
+
+
+def _buffer_bytes(profile: Profile, cache_share: int | None) -> float:
+    if not isinstance(profile.memory, CacheMultiple):
+        return profile.memory
+    if not cache_share:
+        cause = f"memory = {profile.memory}, but this machine does not report its cache size"
+        remedy = "Give the size in bytes, as in --set general.memory=512M."
+        raise InputError(cause, place=profile.name, remedy=remedy)
+    return profile.memory.times * cache_share
+
+
+def plan_notes(plan: Plan) -> list[str]:
+    """Say what is legal here but probably not what was meant."""
+    notes = []
+    if spare := plan.ranks - plan.active_ranks:
+        notes.append(f"{spare} of {plan.ranks} ranks are in no group and sleep; lower -n, or "
+                     "make a group dynamic.")  # fmt: skip
+    for group in plan.groups:
+        parties = {"global": plan.active_ranks, "leader": len(plan.groups), "group": len(group.ranks)}
+        notes += [
+            f"{kernel.name} in {group.name} has one rank: its bytes count, but nothing is sent. "
+            "Use more ranks."
+            for kernel in group.kernels
+            if kernel.family.kind == "mpi" and kernel.type and parties.get(kernel.family.among) == 1
+        ]
+    return notes

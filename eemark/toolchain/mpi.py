@@ -1,0 +1,147 @@
+"""Finds one MPI, so that compiler flags, launcher and the library that mpi4py loads all match."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from eemark._base.errors import InputError, RunError
+from eemark._base.files import PACKAGE, write_atomically
+from eemark.toolchain.cache import Builder, Recipe, digest
+from eemark.toolchain.compiler import file_identity
+from eemark.toolchain.process import run_tool
+from eemark.toolchain.target import choose_target
+
+Abi = Literal["mpich", "openmpi"]
+
+_MPICH_SONAME = "libmpi.so.12"
+_IDENTIFY = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).eemark_identify()"
+
+
+@dataclass(frozen=True)
+class Mpi:
+    """An installation. `compiler` is the one under its wrapper, or a wrapper that hides its flags."""
+
+    version: str
+    abi: Abi
+    bundled: bool
+    library: Path
+    compiler: tuple[str, ...]
+    compile_flags: tuple[str, ...]
+    link_flags: tuple[str, ...]
+    launcher: Path | None
+
+
+def find_mpi(choice: str | None, build_dir: Path, nodes: int = 1) -> Mpi:
+    """Return the MPI that `choice` names (`bundled`, a wrapper or a prefix), or the site's."""
+    if choice == "bundled":
+        return _bundled()
+    if named := choice or os.environ.get("MPICC"):
+        wrapper = _named_wrapper(named, "--mpi" if choice else "MPICC")
+        return _bundled() if _is_bundled(wrapper) else _site(wrapper, build_dir)
+    if wrapper_on_path := next((w for w in _on_path("mpicc") if not _is_bundled(w)), None):
+        return _site(wrapper_on_path, build_dir)
+    if nodes > 1:
+        cause = "found no MPI of this site, and the bundled one may not use its network"
+        remedy = "Load an MPI module, name its wrapper with --mpi (cc on a Cray), or give --mpi bundled."
+        raise RunError(cause, remedy=remedy)
+    return _bundled()
+
+
+def mpi4py_environment(mpi: Mpi, build_dir: Path) -> tuple[dict[str, str], list[Path]]:
+    """Return the variables, and the folders for LD_LIBRARY_PATH, that make mpi4py load `mpi`."""
+    if mpi.abi == "openmpi" or mpi.library.name.startswith(_MPICH_SONAME):
+        return {"MPI4PY_LIBMPI": str(mpi.library)}, []
+    # Debian's and Cray's MPICH keep the ABI under another name than the one mpi4py links to.
+    link = build_dir / f"mpi-{digest(str(mpi.library))}" / _MPICH_SONAME
+    link.parent.mkdir(parents=True, exist_ok=True)
+    if not link.is_symlink():
+        link.symlink_to(mpi.library)
+    return {"MPI4PY_MPIABI": "mpich"}, [link.parent]
+
+
+def _on_path(name: str) -> Iterator[Path]:
+    found = (shutil.which(name, path=folder) for folder in os.get_exec_path())
+    return (Path(path).absolute() for path in found if path)
+
+
+def _named_wrapper(named: str, place: str) -> Path:
+    for candidate in (named, f"{named}/bin/mpicc", f"{named}/mpicc"):
+        if found := shutil.which(candidate):
+            return Path(found).absolute()
+    remedy = "Give the path of mpicc, the folder where MPI is installed, or 'bundled'."
+    raise InputError(f"no MPI compiler wrapper at '{named}'", place=place, remedy=remedy)
+
+
+def _is_bundled(wrapper: Path) -> bool:
+    """Whether this is the wrapper of an MPICH wheel, in this Python environment or another."""
+    return any(wrapper.resolve().parent.parent.glob("lib*/python*/*-packages/mpich-*.dist-info"))
+
+
+def _bundled() -> Mpi:
+    from importlib.metadata import PackageNotFoundError, distribution
+
+    try:
+        wheel = distribution("mpich")
+        library = next(file for file in wheel.files or [] if file.name == _MPICH_SONAME)
+    except (PackageNotFoundError, StopIteration):
+        remedy = "Run 'pip install mpich', or name an MPI with --mpi."
+        raise RunError("the bundled MPI is not installed", remedy=remedy) from None
+    path = Path(str(library.locate())).resolve()
+    prefix = path.parent.parent
+    # Its mpicc breaks on a space in the path, so these are the flags that it would add.
+    link_flags = (f"-L{path.parent}", "-Xlinker", "-rpath", "-Xlinker", str(path.parent), "-lmpi")
+    flags = (f"-I{prefix}/include",)
+    launcher = prefix / "bin" / "mpiexec"
+    return Mpi(f"MPICH {wheel.version}", "mpich", True, path, ("cc",), flags, link_flags, launcher)
+
+
+def _site(wrapper: Path, build_dir: Path) -> Mpi:
+    shown, line = run_tool([str(wrapper), "-show"])
+    words = shlex.split(line.strip().rpartition("\n")[2]) if shown else []
+    compiler, flags = (words[0], words[1:]) if words else (str(wrapper), [])
+    compile_flags = tuple(flag for flag in flags if flag.startswith(("-I", "-D", "-pthread")))
+    link_flags = tuple(f for f in flags if not f.startswith(("-I", "-D", "-flto", "-ffat-lto")))
+    source = (PACKAGE / "native" / "identify.c").read_text()
+    recipe = Recipe("identify", {"identify.c": source}, compile_flags, (*link_flags, "-ldl"))
+    probe = Builder(build_dir, (compiler,), choose_target(native=False)).build(recipe).path
+    library, version = _identify(probe, wrapper)
+    abi: Abi = "openmpi" if "Open MPI" in version else "mpich"
+    link_flags += ("-Xlinker", "-rpath", "-Xlinker", str(library.parent))
+    launcher = _launcher_beside(wrapper, abi)
+    return Mpi(version, abi, False, library, (compiler,), compile_flags, link_flags, launcher)
+
+
+def _identify(probe: Path, wrapper: Path) -> tuple[Path, str]:
+    """Ask the library where it is and what it is; the answer holds until that file changes."""
+    note = probe.with_name(f"identity-{digest(os.environ.get('LD_LIBRARY_PATH'))}.txt")
+    lines = note.read_text().splitlines() if note.exists() else []
+    if not lines or _stamp(lines[1]) != lines[0]:
+        succeeded, output = run_tool([sys.executable, "-I", "-S", "-c", _IDENTIFY, str(probe)])
+        if not succeeded or not (match := re.search(r"^library (.+)\n(.+)", output, re.MULTILINE)):
+            remedy = "Load this MPI's module, or give --mpi bundled."
+            raise RunError(f"its library does not load: {output.strip()[-300:]}",
+                           place=str(wrapper), remedy=remedy)  # fmt: skip
+        version = " ".join(match[2].partition(",")[0].replace("Version:", "").split())
+        lines = [_stamp(match[1]), match[1], version]
+        write_atomically(note, "\n".join(lines))
+    return Path(lines[1]), lines[2]
+
+
+def _stamp(library: str) -> str:
+    return str(Path(library).stat().st_mtime_ns) if Path(library).exists() else ""
+
+
+def _launcher_beside(wrapper: Path, abi: Abi) -> Path | None:
+    """Debian installs several MPIs into one folder, with the name of each as a suffix."""
+    suffixes = [".openmpi", ""] if abi == "openmpi" else [".mpich", ".hydra", ""]
+    folders = [wrapper.parent, wrapper.resolve().parent]
+    found = (folder / f"mpiexec{suffix}" for suffix in suffixes for folder in folders)
+    return next((path for path in found if file_identity(str(path))), None)

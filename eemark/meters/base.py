@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import ClassVar, NamedTuple
 
 from eemark._base.clock import Clock
@@ -15,6 +16,7 @@ from eemark.meters.series import Channel, Series
 
 SCOPE_HELP = "what the meter covers, such as wall, node or package+dram"
 INTERVAL_HELP = "time between readings"
+TIMEOUT_HELP = "how long to wait for an answer"
 _SECRET_WORDS = ("password", "passwd", "pass", "token", "secret")
 _PROMPT_READ_SECONDS = 0.002
 
@@ -36,7 +38,7 @@ class Meter(ABC):
 
     # An instance may change these once it knows its parameters or its hardware.
     per_node: bool  # True: each node's agent reads it. False: the driver reads it for the job.
-    scope: str
+    scope = ""
     resolution = 0.0  # seconds between fresh values, where that is longer than the samples show
     safe_gap: float | None = None  # seconds after which an unread counter may lose energy
     nodes_covered: int | None = None  # of a job-wide meter, where it is known
@@ -47,8 +49,19 @@ class Meter(ABC):
         self.clock = clock
         self.host = host
         self.warnings: list[str] = []
-        self.scope = self.spec.get("scope", parse_scope, self.scope)
+        self._undo = ExitStack()
+        self.validate()
         self.configure(self.spec)
+
+    def validate(self) -> None:
+        """Parse the parameters that a whole kind of meter shares. Without a scope, demand one."""
+        if self.scope:
+            self.scope = self.spec.get("scope", parse_scope, self.scope)
+        elif "scope" in self.spec.parameters:
+            self.scope = self.spec.require("scope", parse_scope)
+        else:
+            remedy = "Add scope=wall, scope=node, scope=package+dram or the like."
+            raise InputError("say what this meter covers", place=self.spec.name, remedy=remedy)
 
     def configure(self, spec: Spec) -> None:  # noqa: B027 (optional)
         """Parse the meter's own parameters, or raise InputError."""
@@ -57,8 +70,17 @@ class Meter(ABC):
     def open(self) -> None:
         """Get ready to measure, or raise UnavailableError with the place and a remedy."""
 
-    def close(self) -> None:  # noqa: B027 (optional)
-        """Leave the meter as it was found. Called once, even after a failed `open`."""
+    def on_close(self, undo: Callable[..., object], *arguments: object) -> None:
+        """Have `close` call this, latest first, even if `open` or another such call fails."""
+        self._undo.callback(undo, *arguments)
+
+    def close(self) -> None:
+        """Leave the meter as it was found."""
+        self._undo.close()
+
+    def for_this_host(self, template: str) -> str:
+        """Put the node's short name in place of {host}."""
+        return template.replace("{host}", self.host.partition(".")[0] or "host")
 
     def _checked(self, spec: Spec) -> Spec:
         for key in set(spec.parameters).intersection(_SECRET_WORDS):
@@ -80,9 +102,9 @@ class LiveMeter(Meter):
     interval = 1.0  # seconds between samples
     instant = False  # True: a counter so cheap that it is also read at the edges of iterations
 
-    def __init__(self, spec: Spec, clock: Clock, host: str) -> None:
-        self.interval = spec.get("interval", parse_interval, self.interval)
-        super().__init__(spec, clock, host)
+    def validate(self) -> None:
+        super().validate()
+        self.interval = self.spec.get("interval", parse_interval, self.interval)
 
     @abstractmethod
     def samples(self) -> Sequence[Sample]:
@@ -108,7 +130,12 @@ class PolledMeter(LiveMeter):
 
 
 class StreamingMeter(LiveMeter):
-    """A meter that sends at its own pace. `samples` waits for it, for a second at most."""
+    """A meter that sends at its own pace. `samples` waits for it, but never for long."""
+
+    def stamp(self, rows: Sequence[Sequence[float | None]]) -> list[Sample]:
+        """Give the last row the present time, and those that queued up before it their own."""
+        first = self.clock.now() - (len(rows) - 1) * self.interval
+        return [Sample(first + index * self.interval, row) for index, row in enumerate(rows)]
 
 
 class HistoryMeter(Meter):
@@ -127,3 +154,16 @@ def parse_interval(text: str) -> float:
     if not 0.001 <= seconds <= 60:
         raise ValueError("Write a time from 1ms to 60s.")
     return seconds
+
+
+def parse_timeout(text: str) -> float:
+    """Read how long an answer may take."""
+    seconds = parse_seconds(text)
+    if not 0.01 <= seconds <= 600:
+        raise ValueError("Write a time from 10ms to 10min.")
+    return seconds
+
+
+def is_reading(value: float | None) -> bool:
+    """Tell a value from the marks for none: a negative number, NaN, infinity or 9.9e37."""
+    return value is not None and 0 <= value < 1e30

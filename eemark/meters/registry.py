@@ -10,9 +10,26 @@ from eemark.meters.base import Meter
 # Those that need no parameters. Of meters on the same registers, `auto` prefers the earlier.
 NODE_METERS = {
     "powercap": "eemark.meters.node.powercap:Powercap",
+    "perf": "eemark.meters.node.perf:Perf",
+    "msr": "eemark.meters.node.msr:Msr",
+    "hwmon-amd": "eemark.meters.node.hwmon:AmdEnergy",
+    "cray": "eemark.meters.node.cray:Cray",
+    "hwmon-acpi": "eemark.meters.node.hwmon:Acpi",
+    "hwmon-grace": "eemark.meters.node.hwmon:Grace",
+    "ipmi": "eemark.meters.node.ipmi:Ipmi",
+    "nvml": "eemark.meters.node.nvml:Nvml",
 }
 _OWN = {
     **NODE_METERS,
+    "slurm": "eemark.meters.external.slurm:Slurm",
+    "ptdaemon": "eemark.meters.external.ptdaemon:PtDaemon",
+    "redfish": "eemark.meters.external.redfish:Redfish",
+    "wattsup": "eemark.meters.external.wattsup:WattsUp",
+    "yokogawa": "eemark.meters.external.yokogawa:Yokogawa",
+    "lmg": "eemark.meters.external.lmg:Lmg",
+    "prometheus": "eemark.meters.external.prometheus:Prometheus",
+    "metricq": "eemark.meters.external.metricq:MetricQ",
+    "command": "eemark.meters.external.command:Command",
     "log": "eemark.meters.log:Log",
 }
 ALIASES = {"rapl": "powercap"}

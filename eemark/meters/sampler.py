@@ -12,7 +12,7 @@ from eemark._base.availability import UnavailableError
 from eemark._base.clock import Clock
 from eemark._base.errors import EemarkError
 from eemark._base.spec import Spec
-from eemark.meters.base import HistoryMeter, LiveMeter, Meter, StreamingMeter
+from eemark.meters.base import HistoryMeter, LiveMeter, Meter, StreamingMeter, is_reading
 from eemark.meters.recording import Recording
 from eemark.meters.registry import create_meter
 from eemark.meters.series import Series
@@ -179,7 +179,7 @@ class _Live(_Feed):
         try:
             for sample in self.live.samples():
                 self._store(sample.time, sample.values)
-            self._failures = 0
+                self._failures = 0
         except Exception as error:  # whatever a plug-in does, the timings are kept
             self._failures += 1
             with self._news:
@@ -205,11 +205,6 @@ class _Live(_Feed):
             limit = _PATIENCE_SECONDS + 2 * self.live.interval
             self._news.wait_for(lambda: self.error or arrived(), limit)
             return arrived()
-
-
-def is_reading(value: float | None) -> bool:
-    """Meters mark a missing value with a negative number, NaN or 9.9e37."""
-    return value is not None and 0 <= value < 1e30
 
 
 def explain(error: Exception) -> str:

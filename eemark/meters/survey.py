@@ -8,10 +8,10 @@ from typing import Any
 
 from eemark._base.availability import Availability, UnavailableError
 from eemark._base.spec import Spec
-from eemark.meters.base import LiveMeter, Meter
+from eemark.meters.base import LiveMeter, Meter, is_reading
 from eemark.meters.choice import MeterChoice
 from eemark.meters.registry import NODE_METERS, create_meter
-from eemark.meters.sampler import explain, is_reading
+from eemark.meters.sampler import explain
 from eemark.meters.scope import covers_processors, width
 
 Survey = list[dict[str, Any]]

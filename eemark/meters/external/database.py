@@ -1,0 +1,42 @@
+"""What the monitoring databases have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from eemark._base.spec import Spec
+from eemark.meters.base import SCOPE_HELP, is_reading
+from eemark.meters.external.http import HTTP_PARAMETERS, Server
+from eemark.meters.logs.units import Unit, parse_unit
+from eemark.meters.series import Channel, Series
+from eemark.meters.store import WAIT_HELP, StoredMeter
+
+PADDING = 300.0  # seconds asked for on either side of a run, to have samples beyond its ends
+
+
+class Database(StoredMeter):
+    """A metric may be of anything, so the user states its scope."""
+
+    parameters: ClassVar[Mapping[str, str]] = {
+        **HTTP_PARAMETERS,
+        "scope": f"{SCOPE_HELP}; required",
+        "unit": "unit of the values, such as W, kW, J or kWh, where the metric names none",
+        "wait": f"{WAIT_HELP} (90s)",
+    }
+    argument = "url"
+
+    def configure(self, spec: Spec) -> None:
+        self.server = Server(spec, spec.require("url", str))
+        self.unit = spec.get("unit", parse_unit, None)
+
+    def open(self) -> None:
+        self.on_close(self.server.close)
+        self.server.authorize()
+
+
+def to_series(channel: Channel, unit: Unit, points: Iterable[tuple[float, Any]]) -> Series:
+    """Return the valid ones of these times and values, in order and in joules or watts."""
+    numbers = {time: float(value) for time, value in points if value is not None}
+    times = sorted(time for time, value in numbers.items() if is_reading(value))
+    return Series(channel, times, [numbers[time] * unit.factor for time in times])

@@ -1,0 +1,97 @@
+"""Power or energy from MetricQ, the successor of Dataheap, through its HTTP gateway."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from typing import Any, ClassVar
+from urllib.parse import urlencode
+
+from eemark._base.errors import InputError
+from eemark._base.spec import Spec
+from eemark._base.units import parse_switch
+from eemark.meters.external.database import PADDING, Database, to_series
+from eemark.meters.logs.units import Unit, find_unit
+from eemark.meters.series import Channel, Series
+
+_POINTS_PER_SECOND = 2000  # asking for this many makes the database send raw values
+
+
+class MetricQ(Database):
+    """A value holds for the interval that ends at its time."""
+
+    summary = "power or energy from MetricQ's HTTP gateway, fetched after the run"
+    parameters: ClassVar[Mapping[str, str]] = {
+        **Database.parameters,
+        "metric": "its name, or several on separate feeds: rack.n01.power+rack.n02.power",
+        "legacy": "on to fetch the samples from counter_data.php instead of /timeline",
+    }
+
+    def configure(self, spec: Spec) -> None:
+        super().configure(spec)
+        self._metrics = spec.require("metric", _parse_metrics)
+        self._legacy = spec.get("legacy", parse_switch, False)
+
+    def open(self) -> None:
+        super().open()
+        self._units = {metric: self._look_up(metric) for metric in self._metrics}
+
+    def load(self, start: float, end: float) -> list[Series]:
+        points = self._counter_data if self._legacy else self._timeline
+        return [
+            to_series(
+                Channel(metric, "energy" if unit.is_energy else "held_power"),
+                unit,
+                points(metric, start - PADDING, end + PADDING),
+            )
+            for metric, unit in self._units.items()
+        ]
+
+    def _look_up(self, metric: str) -> Unit:
+        """Check that the metric exists, and return its unit."""
+        now = self.clock.now()
+        found = self._legacy_query(metric, now - PADDING, now, width=1)
+        if str(found.get("description")).startswith("error"):
+            raise self.server.failure(f"{metric}: {found['description']}", "Check its name.")
+        if unit := self.unit or find_unit(str(found.get("unit"))):
+            return unit
+        cause = f"the unit of {metric} is '{found.get('unit', '')}', not one of power or energy"
+        raise InputError(cause, place="metricq", remedy="Check its name, or add unit=.")
+
+    def _legacy_query(self, metric: str, start: float, end: float, width: int) -> dict[str, Any]:
+        query = {
+            "cntr": metric,
+            "start": int(start * 1000),
+            "stop": int(end * 1000),
+            "width": width,
+        }
+        path = f"{self.server.base}/legacy/counter_data.php?{urlencode(query)}"
+        return self.server.content(self.server.request("GET", path))
+
+    def _counter_data(self, metric: str, start: float, end: float) -> list[tuple[float, Any]]:
+        found = self._legacy_query(metric, start, end, int((end - start) * _POINTS_PER_SECOND))
+        return [(milliseconds / 1e3, value) for milliseconds, value in found["data"]]
+
+    def _timeline(self, metric: str, start: float, end: float) -> list[tuple[float, Any]]:
+        request = {
+            "metrics": [metric],
+            "range": {"from": _iso(start), "to": _iso(end)},
+            "maxDataPoints": int((end - start) * _POINTS_PER_SECOND),
+        }
+        reply = self.server.request("POST", f"{self.server.base}/timeline", request)
+        found = self.server.content(reply).get(metric) or {}
+        if found.get("mode") == "aggregates":
+            cause = f"it sent aggregates of {metric}, not its samples"
+            raise self.server.failure(cause, "Choose a slower metric, or add legacy=on.")
+        return [(entry["timestamp"] / 1e9, entry["value"]) for entry in found.get("values", [])]
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _parse_metrics(text: str) -> list[str]:
+    metrics = [metric.strip() for metric in text.split("+")]
+    if not all(metrics) or len(set(metrics)) < len(metrics):
+        raise ValueError("Name each metric once, with + between them.")
+    return metrics

@@ -1,0 +1,101 @@
+"""Power or energy that a Prometheus server has scraped."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
+from urllib.parse import urlencode
+
+from eemark._base.errors import InputError
+from eemark._base.spec import Spec
+from eemark._base.units import parse_switch
+from eemark.meters.external.database import PADDING, Database, to_series
+from eemark.meters.logs.units import Unit, unit_in_name
+from eemark.meters.series import Channel, Series
+
+_SELECTOR = re.compile(r"([\w:]+\s*)?(\{.*\})?")
+
+
+class Prometheus(Database):
+    """Raw samples are fetched: a range query would resample them and hide their gaps."""
+
+    summary = "power or energy from a Prometheus server, fetched after the run"
+    parameters: ClassVar[Mapping[str, str]] = {
+        **Database.parameters,
+        "query": 'a selector, such as node_power_watts{instance=~"n0[12]"}',
+        "sum": "on to add several matching series, which must not overlap",
+        "wrap": "value at which an energy counter wraps, in its own unit",
+    }
+
+    def configure(self, spec: Spec) -> None:
+        super().configure(spec)
+        self._selector = spec.require("query", _parse_selector)
+        self._may_add = spec.get("sum", parse_switch, False)
+        self._wrap = spec.get("wrap", _parse_wrap, None)
+
+    def open(self) -> None:
+        super().open()
+        present = [found["metric"] for found in self._get("query", query=self._selector)["result"]]
+        # A series that has ended will do for rescoring.
+        known = present or self._get("series", **{"match[]": self._selector})
+        if not known:
+            cause, remedy = f"no series matches {self._selector}", "Check its name and labels."
+            raise self.server.failure(cause, remedy)
+        self._refuse_several(present)
+        for labels in known:
+            self._unit_of(labels)
+
+    def load(self, start: float, end: float) -> list[Series]:
+        query = f"{self._selector}[{math.ceil(end - start + 2 * PADDING)}s]"
+        results = self._get("query", query=query, time=f"{end + PADDING:.3f}")["result"]
+        self._refuse_several([result["metric"] for result in results])
+        return [self._series(result["metric"], result["values"]) for result in results]
+
+    def _get(self, endpoint: str, **query: str) -> Any:
+        path = f"{self.server.base}/api/v1/{endpoint}?{urlencode(query)}"
+        reply = self.server.request("GET", path)
+        if isinstance(reply.body, dict) and reply.body.get("status") == "error":
+            cause = f"{reply.body.get('errorType')}: {reply.body.get('error')}"
+            raise self.server.failure(cause[:300], "Try the query in Prometheus's own web page.")
+        content = self.server.content(reply)
+        if "data" not in content:
+            raise self.server.failure("the reply is not from Prometheus")
+        self.warnings += [f"the server warns: {text}" for text in content.get("warnings", [])]
+        return content["data"]
+
+    def _refuse_several(self, matches: list[dict[str, str]]) -> None:
+        if len(matches) > 1 and not self._may_add:
+            cause = f"{len(matches)} series match, such as {' and '.join(map(_name, matches[:2]))}"
+            remedy = "Narrow the query, or add sum=on if none of them overlaps another."
+            raise InputError(cause, place="prometheus", remedy=remedy)
+
+    def _unit_of(self, labels: dict[str, str]) -> Unit:
+        name = labels.get("__name__", "")
+        if unit := self.unit or unit_in_name(name):
+            return unit
+        raise InputError(f"'{name}' names no unit", place="prometheus", remedy="Add unit=.")
+
+    def _series(self, labels: dict[str, str], values: list[tuple[float, str]]) -> Series:
+        unit = self._unit_of(labels)
+        wrap = self._wrap * unit.factor if self._wrap and unit.is_energy else None
+        channel = Channel(_name(labels), "energy" if unit.is_energy else "power", wrap)
+        return to_series(channel, unit, values)
+
+
+def _name(labels: dict[str, str]) -> str:
+    rest = ",".join(f'{key}="{value}"' for key, value in labels.items() if key != "__name__")
+    return f"{labels.get('__name__', '')}{{{rest}}}"
+
+
+def _parse_selector(text: str) -> str:
+    if not text or not _SELECTOR.fullmatch(text):
+        raise ValueError("Give a metric with its labels, and no function: eemark adds with sum=on.")
+    return text
+
+
+def _parse_wrap(text: str) -> float:
+    if not re.fullmatch(r"\d{1,20}(\.\d*)?", text) or not float(text):
+        raise ValueError("Write the counter's range, such as 262143.32885.")
+    return float(text)

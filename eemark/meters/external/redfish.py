@@ -1,0 +1,188 @@
+"""Node power or energy from a management controller's Redfish service."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+from urllib.parse import urlsplit
+
+from eemark._base.errors import InputError, suggest
+from eemark._base.spec import Spec
+from eemark._base.units import parse_count, parse_switch
+from eemark.meters.base import INTERVAL_HELP, SCOPE_HELP, PolledMeter
+from eemark.meters.external.http import HTTP_PARAMETERS, Server
+from eemark.meters.series import Channel, Quantity
+
+_SESSIONS = "/redfish/v1/SessionService/Sessions"
+_READING_TYPES: dict[object, tuple[Quantity, float]] = {
+    "Power": ("power", 1.0),
+    "EnergyJoules": ("energy", 1.0),
+    "EnergyWh": ("energy", 3600.0),
+    "EnergykWh": ("energy", 3.6e6),
+}
+_WHOLE_CHASSIS = (None, "Chassis", "Intake", "PowerSubsystem")
+_ASSUMED_REFRESH = 5.0
+
+
+class Source(NamedTuple):
+    """Where a reading is: a resource, and the keys that lead into it."""
+
+    path: str
+    keys: tuple[str | int, ...]
+    reading_type: str = "Power"
+
+
+class Redfish(PolledMeter):
+    """One sensor of one chassis, since those of chassis, supplies and processors overlap."""
+
+    summary = "node power or energy from a Redfish controller"
+    parameters: ClassVar[Mapping[str, str]] = {
+        **HTTP_PARAMETERS,
+        "url": "the controller; with {host} in it, each node asks its own",
+        "chassis": "its id, where several report power",
+        "sensor": "the id of a sensor to read instead of the chassis total",
+        "session": "off to send the password with each request instead of logging in",
+        "nodes": "how many of the job's nodes the chassis holds (1)",
+        "interval": INTERVAL_HELP,
+        "scope": f"{SCOPE_HELP} (node)",
+    }
+    argument = "url"
+    per_node = False
+    scope = "node"
+
+    def configure(self, spec: Spec) -> None:
+        url = spec.require("url", str)
+        self._server = Server(spec, self.for_this_host(url))
+        self._use_session = spec.get("session", parse_switch, True) and bool(self._server.user)
+        self._session = ""
+        self.per_node = "{host}" in url
+        # One supply of several is no whole node.
+        usual = None if self.per_node or "sensor" in spec.parameters else 1
+        self.nodes_covered = spec.get("nodes", parse_count, usual)
+
+    def open(self) -> None:
+        self.on_close(self._server.close)
+        self.on_close(self._log_out)
+        self._log_in()
+        self._source = self._choose_source()
+        quantity, self._factor = _READING_TYPES[self._source.reading_type]
+        self.channels = [Channel(self._source.path, quantity)]
+        self.resolution = self._refresh_seconds()
+
+    def read(self) -> Sequence[float | None]:
+        value = _number(_dig(self._get(self._source.path, needed=True), *self._source.keys))
+        return [value * self._factor if value else None]
+
+    def _log_in(self) -> None:
+        server = self._server
+        if self._use_session:
+            server.credentials = {}
+            account = {"UserName": server.user, "Password": server.password()}
+            # Sent once only: a repeat could take a second of the controller's few sessions.
+            reply = server.request("POST", server.base + _SESSIONS, account, retry=False)
+            if token := reply.headers.get("x-auth-token"):
+                server.credentials = {"X-Auth-Token": token}
+                self._session = urlsplit(reply.headers.get("location") or _link(reply.body)).path
+                return
+            if reply.status in (401, 403):
+                server.content(reply)
+            self._use_session = False
+        server.authorize()
+
+    def _log_out(self) -> None:
+        if self._session:
+            self._server.request("DELETE", self._session)
+
+    def _get(self, path: str, *, needed: bool = False) -> dict[str, Any]:
+        """Return a resource, or an empty one if the link to it is missing or leads nowhere."""
+        if not path:
+            return {}
+        reply = self._server.request("GET", self._server.base + path)
+        if reply.status == 401 and self._use_session:  # it has expired
+            self._log_in()
+            reply = self._server.request("GET", self._server.base + path)
+        return {} if reply.status == 404 and not needed else self._server.content(reply)
+
+    def _choose_source(self) -> Source:
+        chassis = _members(self._get("/redfish/v1/Chassis", needed=True))
+        if "chassis" in self.spec.parameters:
+            chassis = self._pick("chassis", chassis)
+        found = {}
+        for name, path in chassis.items():
+            resource = self._get(path)
+            named = "sensor" in self.spec.parameters
+            sources = self._named_sensor(resource) if named else self._totals(resource)
+            readable = (s for s in sources if _number(_dig(self._get(s.path), *s.keys)))
+            if source := next(readable, None):
+                found[name] = source
+        if not found:
+            raise self._server.failure("no reading of power or energy", "Try chassis= or sensor=.")
+        if len(found) > 1:
+            cause = f"several chassis report power, and may overlap: {', '.join(found)}"
+            raise self._server.failure(cause, "Name one with chassis=.")
+        return found.popitem()[1]
+
+    def _pick(self, key: str, members: dict[str, str]) -> dict[str, str]:
+        wanted = self.spec.parameters[key]
+        if wanted not in members:
+            raise self._server.failure(f"no {key} '{wanted}'", suggest(wanted, members))
+        return {wanted: members[wanted]}
+
+    def _totals(self, chassis: dict[str, Any]) -> Iterator[Source]:
+        """Yield the places for a chassis total, best first. A kWh counter is too coarse."""
+        if metrics := _link(chassis.get("EnvironmentMetrics")):
+            yield Source(metrics, ("EnergyJoules", "Reading"), "EnergyJoules")
+            yield Source(metrics, ("PowerWatts", "Reading"))
+        power = _link(chassis.get("Power"))
+        for index, control in enumerate(self._get(power).get("PowerControl") or []):
+            if _dig(control, "PhysicalContext") in _WHOLE_CHASSIS:
+                yield Source(power, ("PowerControl", index, "PowerConsumedWatts"))
+        for path in _members(self._get(_link(chassis.get("Sensors")))).values():
+            sensor = self._get(path)
+            if (sensor.get("ReadingType"), sensor.get("PhysicalContext")) == ("Power", "Chassis"):
+                yield Source(path, ("Reading",))
+
+    def _named_sensor(self, chassis: dict[str, Any]) -> Iterator[Source]:
+        sensors = _members(self._get(_link(chassis.get("Sensors"))))
+        for name, path in (self._pick("sensor", sensors) if sensors else {}).items():
+            sensor = self._get(path)
+            context = sensor.get("PhysicalContext")
+            if context != "Chassis" and "scope" not in self.spec.parameters:
+                cause = f"sensor {name} covers {context or 'something unnamed'}, not the chassis"
+                raise InputError(cause, place="redfish", remedy="Say what it covers with scope=.")
+            if context == "Chassis" and not self.per_node:
+                self.nodes_covered = self.nodes_covered or 1
+            if sensor.get("ReadingType") in _READING_TYPES:
+                yield Source(path, ("Reading",), sensor["ReadingType"])
+
+    def _refresh_seconds(self) -> float:
+        holder = _dig(self._get(self._source.path), *self._source.keys[:-1])
+        sensor = self._get(urlsplit(str(_dig(holder, "DataSourceUri") or "")).path) or holder
+        match = re.fullmatch(r"PT(\d+\.?\d*)([SM])", str(_dig(sensor, "SensingInterval")))
+        return float(match[1]) * (60 if match[2] == "M" else 1) if match else _ASSUMED_REFRESH
+
+
+def _dig(value: Any, *keys: str | int) -> Any:
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def _link(value: Any) -> str:
+    return urlsplit(str(_dig(value, "@odata.id") or "")).path
+
+
+def _members(collection: dict[str, Any]) -> dict[str, str]:
+    paths = map(_link, collection.get("Members") or [])
+    return {path.rstrip("/").rpartition("/")[2]: path for path in paths}

@@ -1,0 +1,118 @@
+"""The energy that Slurm accounts to a job step."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple
+
+from eemark._base.availability import UnavailableError
+from eemark._base.errors import RunError
+from eemark._base.spec import Spec
+from eemark._base.units import format_seconds, parse_count, parse_seconds
+from eemark.meters.base import SCOPE_HELP, HistoryMeter
+from eemark.meters.program import find_program, run_program
+from eemark.meters.series import Channel, Series
+
+_SCOPES = {
+    **dict.fromkeys(("ipmi", "xcc", "pm_counters", "ibmaem"), "node"),
+    "rapl": "package+dram",
+    "gpu": "gpu",
+}
+# Rows without a number after the dot are the job, its script and its container: all overlap.
+_STEP = re.compile(r"^(\S+\.\d+)\|(\d+)\|(\d+)\|(\d+)\|(\d*)$", re.M)
+_CREDIBLE_WATTS = (10, 50_000)  # per node
+_MIN_TIMED_SHARE = 0.8
+
+
+class Step(NamedTuple):
+    """A finished job step. Its times are cut to whole seconds."""
+
+    name: str
+    start: int
+    end: int
+    nodes: int
+    joules: int
+
+
+class Slurm(HistoryMeter):
+    """One total for the step that holds the ranks, so the timed work must nearly fill it."""
+
+    summary = "energy of the job step, from Slurm's accounting"
+    parameters: ClassVar[Mapping[str, str]] = {
+        "job": "the job's number, for rescore; by default the present job",
+        "scope": f"{SCOPE_HELP}; by default what Slurm's energy plug-in covers",
+        "wait": "how long the accounting may take to record the step (30s)",
+    }
+    argument = "job"
+    scope = "node"
+
+    def configure(self, spec: Spec) -> None:
+        self._job = str(spec.get("job", parse_count, os.environ.get("SLURM_JOB_ID", "")))
+        self._wait = spec.get("wait", parse_seconds, 30.0)
+
+    def open(self) -> None:
+        if not self._job:
+            remedy = "Run inside sbatch or salloc, or write slurm:job=NUMBER."
+            raise UnavailableError("absent", "not in a Slurm job", place="slurm", remedy=remedy)
+        if "scope" not in self.spec.parameters:
+            self.scope = _configured_scope()
+        self._steps()  # fails where the site keeps no accounts
+        if "job" not in self.spec.parameters:
+            job = _ask("scontrol", "show", "job", self._job)
+            if not re.search(r"OverSubscribe=(NO|EXCLUSIVE)\b|Exclusive=NODE\b", job):
+                self.warnings.append(
+                    "other jobs on these nodes count too. Submit with --exclusive."
+                )
+
+    def fetch(self, start: float, end: float) -> list[Series]:
+        # Steps that overlap each report whole nodes, so the tightest is taken and none is added.
+        while not (steps := [s for s in self._steps() if s.start - 1 < start and end < s.end + 2]):
+            if self.clock.now() > end + self._wait:
+                cause = f"no finished step of job {self._job} holds the run"
+                raise RunError(cause, remedy="Launch the ranks with srun, or rescore later.")
+            time.sleep(1)
+        step = min(steps, key=lambda step: (not step.joules, step.end - step.start))
+        _check(step, end - start)
+        self.nodes_covered = step.nodes
+        times = [min(step.start, start), max(step.end, end)]
+        return [Series(Channel(f"step {step.name}", "energy"), times, [0.0, float(step.joules)])]
+
+    def _steps(self) -> list[Step]:
+        fields = "--format=JobID,Start,End,NNodes,ConsumedEnergyRaw"
+        rows = _STEP.findall(_ask("sacct", "-j", self._job, "-n", "-P", "--noconvert", fields))
+        return [Step(name, *(int(number or 0) for number in numbers)) for name, *numbers in rows]
+
+
+def _ask(program: str, *arguments: str) -> str:
+    path = find_program(program, remedy="Put Slurm's commands on the PATH.")
+    remedy = f"Check that `{program}` works here."
+    return run_program([path, *arguments], 30, remedy, SLURM_TIME_FORMAT="%s")
+
+
+def _configured_scope() -> str:
+    setting = re.search(r"^AcctGatherEnergyType\s*=(.*)", _ask("scontrol", "show", "config"), re.M)
+    plugins = re.findall(r"acct_gather_energy/(\w+)", setting[1] if setting else "")
+    if plugins in ([], ["none"]):
+        remedy = "Ask the administrator to set AcctGatherEnergyType."
+        raise UnavailableError("absent", "Slurm gathers no energy here", remedy=remedy)
+    if len(plugins) > 1 or plugins[0] not in _SCOPES:
+        cause = f"it is not known what Slurm's {' and '.join(plugins)} covers"
+        raise UnavailableError("failed", cause, remedy="State it, as in slurm:scope=node.")
+    return _SCOPES[plugins[0]]
+
+
+def _check(step: Step, timed: float) -> None:
+    seconds = max(1, step.end - step.start)
+    watts = step.joules / seconds / max(1, step.nodes)
+    place, remedy = f"step {step.name}", "Show this to the administrator, or use another meter."
+    if not step.joules:
+        raise RunError("Slurm recorded no energy", place=place, remedy=remedy)
+    if not _CREDIBLE_WATTS[0] <= watts <= _CREDIBLE_WATTS[1]:
+        raise RunError(f"{watts:.3g} W per node is not credible", place=place, remedy=remedy)
+    if timed < _MIN_TIMED_SHARE * seconds:
+        cause = f"only {format_seconds(timed)} of its {format_seconds(seconds)} were timed"
+        remedy = "Slurm gives one total for a step: lengthen the run with --seconds."
+        raise RunError(cause, place=place, remedy=remedy)

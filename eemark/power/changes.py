@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from eemark._base.availability import UnavailableError
 from eemark.power.knobs import Knob
@@ -14,6 +15,13 @@ Values = Mapping[Knob, str]
 # cpufreq only queues a new limit, and a busy node can be slow to run the queue.
 PATIENCE_SECONDS = 2.0
 IGNORED = "Something else governs it: firmware, a hypervisor or a daemon such as tuned."
+
+
+class Held(NamedTuple):
+    """Values that must stay in force, numbers to within the share `tolerance`."""
+
+    values: Values
+    tolerance: float = 0
 
 
 def eventually(condition: Callable[[], bool]) -> bool:

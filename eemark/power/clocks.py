@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from eemark._base.availability import UnavailableError
-from eemark.power.changes import confirm, differences, eventually, put
+from eemark.power.changes import Held, confirm, differences, eventually, put
 from eemark.power.drivers import DRIVERS
 from eemark.power.drivers.base import Dial, nearest, to_mhz
 from eemark.power.drivers.policy import SAMPLING_GOVERNORS, Policy
@@ -31,7 +31,7 @@ class Clocks:
         if request.kind == "governor":
             self._governors()
         self.knobs = [knob for dial in self._dials for knob in dial.knobs(request)]
-        self.held: dict[Knob, str] = {}
+        self.held: list[Held] = []
         self.warnings: list[str] = []
         self._pins: dict[Dial, int] = {}
         self._measured: int | None = None
@@ -51,9 +51,10 @@ class Clocks:
             self._prove_ladders()
             return ladders
         if self._request.kind == "governor":
-            self.held = self._governors()
-            put(self.held)
-            confirm(self.held)
+            governors = self._governors()
+            put(governors)
+            confirm(governors)
+            self.held.append(Held(governors))
             prove({dial: dial.top_as_found() for dial in self._dials})
         else:
             self._pin()
@@ -106,7 +107,7 @@ class Clocks:
                 self._accept_platform_limit(dial, found[dial])
             values = dial.pinned(self._pins[dial])
             confirm(values, dial.tolerance)
-            self.held |= {knob: knob.read() for knob in values}
+            self.held.append(Held(values, dial.tolerance))
         self._measured = prove(self._pins)
         self._warn_of_pins()
 

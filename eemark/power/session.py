@@ -10,7 +10,7 @@ from typing import Any
 
 from eemark._base.availability import UnavailableError
 from eemark._base.errors import RunError
-from eemark.power.changes import differences, put_back
+from eemark.power.changes import Held, differences, put_back
 from eemark.power.clocks import Clocks
 from eemark.power.journal import Journal
 from eemark.power.knobs import Knob
@@ -39,7 +39,7 @@ class NodeSession:
     def __init__(self, job: str) -> None:
         self._journal = Journal(job)
         self._locks = ExitStack()
-        self._held: dict[Knob, str] = {}
+        self._held: list[Held] = []
         self._abandoned: list[Path] = []
 
     def recover(self) -> list[str]:
@@ -71,8 +71,9 @@ class NodeSession:
     def verify(self) -> list[str]:
         """Return the static settings that something else has changed since `apply`."""
         return [
-            f"{knob} was set to {self._held[knob]}, and became {found} during the run"
-            for knob, found in differences(self._held).items()
+            f"{knob} was set to {values[knob]}, and became {found} during the run"
+            for values, tolerance in self._held
+            for knob, found in differences(values, tolerance).items()
         ]
 
     def restore(self) -> list[str]:
@@ -106,11 +107,11 @@ class NodeSession:
             cpus = node_cpus() if settings else clock_domain(own)
             self._take(cpus, knobs + (clocks.knobs if clocks else []))
         for name, setting in settings.items():
-            self._held |= setting.apply(getattr(request, name))
+            self._held.append(setting.apply(getattr(request, name)))
         if clocks:
             applied.ladders = clocks.apply(domains)
             applied.warnings = clocks.warnings
-            self._held |= clocks.held
+            self._held += clocks.held
         applied.settings = {
             **dict.fromkeys(SETTINGS),
             **describe_node(own),
@@ -135,7 +136,7 @@ class NodeSession:
 
     def _put_back(self) -> list[str]:
         record = self._journal.record
-        self._held = {}
+        self._held = []
         problems = put_back(record.originals)
         if not problems:
             record.cpus, record.originals = [], {}

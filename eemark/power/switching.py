@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -64,6 +63,7 @@ def measure_switching(control: str, cpu: int, probe: Probe = time_slice) -> dict
 @contextmanager
 def _switch_for(ladder: Ladder) -> Iterator[Switch]:
     """Switch as the runtime library does: one write per target, on descriptors kept open."""
+    fds: list[int] = []
 
     def switch(level: int) -> None:
         for fd, target in zip(fds, ladder.targets, strict=True):
@@ -75,8 +75,9 @@ def _switch_for(ladder: Ladder) -> Iterator[Switch]:
 
     with ExitStack() as stack:
         try:
-            files = (Path(target.path).open("r+b", buffering=0) for target in ladder.targets)  # noqa: SIM115
-            fds = [stack.enter_context(file).fileno() for file in files]
+            for target in ladder.targets:
+                fds.append(os.open(target.path, os.O_WRONLY))
+                stack.callback(os.close, fds[-1])
             yield switch
         except OSError as error:
             raise UnavailableError("failed", f"a switch was refused: {error.strerror}") from None

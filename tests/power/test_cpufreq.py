@@ -102,7 +102,6 @@ def test_a_ladder_is_valid_in_either_direction(boot, session, driver, old_kernel
 @pytest.mark.parametrize(("found", "mhz"), [(800000, 2400), (2400000, 800), (1600000, 2000)])
 def test_the_minimum_never_passes_the_maximum(boot, session, found, mhz):
     node = boot(old_kernel=True)
-    node.require_fuse()
     node.set("scaling_max_freq", found)
     node.set("scaling_min_freq", found)
     before = node.snapshot()
@@ -119,6 +118,14 @@ def test_limits_that_apply_late_are_waited_for(boot, session):
     assert node.kernel.clocks == {0: 800000, 1: 800000}
     session.restore()
     assert node.kernel.clocks == {0: 2400000, 1: 2400000}
+
+
+def test_a_small_change_that_applies_late_is_no_false_alarm(boot, session):
+    node = boot("intel_pstate", delay=0.1)
+    node.set("scaling_max_freq", 2020000)
+    node.set("scaling_min_freq", 2020000)
+    session.apply(ask("fixed", mhz=2000), TWO_RANKS)
+    assert (node.khz(0), session.verify()) == (2000000, [])
 
 
 def test_plain_files_serve_where_fuse_does_not(boot, session):
@@ -178,6 +185,7 @@ def test_the_highest_clock_is_what_firmware_grants(boot, session):
 )
 def test_a_governor_comes_back_with_what_it_took_away(boot, session, driver, found, setting, value):
     node = boot(driver, governor=found)
+    node.require_fuse()
     node.set(setting, value)
     before = node.snapshot()
     applied = session.apply(ask("governor", governor="performance"), TWO_RANKS)
@@ -195,6 +203,7 @@ def test_a_governor_that_the_driver_lacks(boot, session):
 
 def test_the_speed_of_the_userspace_governor_is_kept(boot, session):
     node = boot(governor="userspace")
+    node.require_fuse()
     node.set("scaling_setspeed", 1600000)
     before = node.snapshot()
     session.apply(ask("lowest"), TWO_RANKS)
@@ -204,6 +213,7 @@ def test_the_speed_of_the_userspace_governor_is_kept(boot, session):
 
 def test_a_ladder_under_the_userspace_governor_returns_to_its_speed(boot, session):
     node = boot(governor="userspace")
+    node.require_fuse()
     node.set("scaling_setspeed", 1600000)
     before = node.snapshot()
     ladder = session.apply(ask("dynamic"), TWO_RANKS).ladders[0]

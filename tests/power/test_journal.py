@@ -85,6 +85,7 @@ def scratch(tmp_path):
 @pytest.mark.parametrize("writes", [1, 3, 6, 9, 0])
 def test_the_next_start_undoes_a_run_killed_at_any_point(boot, session, state, scratch, writes):
     node = boot("intel_pstate", files=package_settings())
+    node.require_fuse()
     before = node.snapshot()
     request = ask("lowest", turbo=False, uncore_mhz=1200, power_cap_watts=50, exclusive=True)
     die(state, request, scratch, writes=writes)

@@ -26,6 +26,7 @@ def server(boot):
 
 
 def test_all_three_are_set_recorded_and_put_back(server, session):
+    server.require_fuse()
     before = server.snapshot()
     request = whole_node(turbo=False, uncore_mhz=1200, power_cap_watts=80.3)
     settings = session.apply(request, TWO_RANKS).settings

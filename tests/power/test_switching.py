@@ -62,6 +62,14 @@ def test_the_switching_time_suggests_a_timeout(
     )
 
 
+def test_a_switch_too_slow_to_time_suggests_no_timeout(boot, instant_writes, monkeypatch):
+    node = boot()
+    monkeypatch.setattr(switching, "_SETTLE_SECONDS", 0.001)
+    report = measure_switching("cpufreq", CPU, Core(node, 0.00115, 0))
+    assert (report["status"], report["timeout_us"], report["down_us"]) == ("works", None, None)
+    assert "too slowly" in report["remedy"]
+
+
 def test_a_real_loop_sees_through_a_node_that_only_pretends(boot):
     node = boot(table=(2400000, 100000))
     before = node.snapshot()

@@ -7,7 +7,7 @@
 
 Folders and constant files are plain, so other stand-ins can share the root. Settings and msr
 devices are links into a FUSE mount. Where that cannot be had, settings are polled plain files,
-and a test that needs refusals or registers is skipped.
+limits apply at once, and a test that needs refusals or registers is skipped.
 """
 
 import errno
@@ -67,10 +67,11 @@ class CpufreqNode:
             found = machines.captured(capture)
         else:
             found = machines.described(driver, cpus, threads, policy_size, governor, table)
-        self.kernel = Kernel(found | (files or {}), delay, old_kernel)
+        self.kernel = Kernel(found | (files or {}), delay if self._fuse else 0, old_kernel)
         self.processor = None
-        if msr:
+        if msr or old_kernel:
             self.require_fuse()
+        if msr:
             self.processor = Processor(self.kernel, msr, allowlist, registers)
         self._faults, self._busy, self._live = [], set(), None
         self._turn = threading.RLock()

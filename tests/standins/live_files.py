@@ -115,7 +115,7 @@ class PolledFiles:
             name: os.open(Path(folder, str(number)), os.O_RDWR | os.O_CREAT, 0o644)
             for number, name in enumerate(names)
         }
-        self._shown = {}
+        self._shown = dict.fromkeys(names, b"")
         self._turn = threading.Lock()
         self.poll()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -129,27 +129,32 @@ class PolledFiles:
             os.close(self._files.popitem()[1])
 
     def poll(self):
+        """Hand over what was written, then show what the kernel made of it."""
         with self._turn:
+            while self._take_writes():
+                pass
             for name, fd in self._files.items():
-                self._exchange(name, fd)
+                value = self._kernel.load(name, 0, 4096)
+                if value != self._shown[name] and _first_line(fd) == self._shown[name]:
+                    os.pwrite(fd, value, 0)
+                    os.ftruncate(fd, len(value))
+                    self._shown[name] = value
 
     def _watch(self):
         while not self._stop.wait(0.001):
             self.poll()
 
-    def _exchange(self, name, fd):
-        line = _first_line(fd)
-        if name in self._shown and line != self._shown[name]:
-            if not line.endswith(b"\n"):  # truncated, and about to be written
-                return
+    def _take_writes(self):
+        lines = {name: _first_line(fd) for name, fd in self._files.items()}
+        # An empty file has been truncated, and is about to be written.
+        written = {
+            name: line for name, line in lines.items() if line not in (b"", self._shown[name])
+        }
+        for name, line in written.items():
             with suppress(OSError):
                 self._kernel.store(name, 0, line)
-        value = self._kernel.load(name, 0, 4096)
-        if value != line and _first_line(fd) == line:
-            os.pwrite(fd, value, 0)
-            os.ftruncate(fd, len(value))
-            line = value
-        self._shown[name] = line
+        self._shown |= written
+        return bool(written)
 
 
 def _first_line(fd):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from eemark.power.changes import Values, confirm, put
+from eemark.power.changes import Held, Values, confirm, put
 from eemark.power.knobs import Knob
 
 
@@ -28,12 +28,12 @@ class Setting(ABC):
     def describe(self) -> str:
         """Return the present state in a few words."""
 
-    def apply(self, wanted: float) -> Values:
+    def apply(self, wanted: float) -> Held:
         """Make the change, and return the values that must hold from now on."""
         values = self.values(wanted)
         put(values)
         confirm(values, self.tolerance)
-        return {knob: knob.read() for knob in values}
+        return Held(values, self.tolerance)
 
     def disturbs(self) -> list[Knob]:
         """Return other knobs that move with this setting."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from eemark._base.availability import UnavailableError
-from eemark.power.changes import Values, differences, eventually, put
+from eemark.power.changes import Held, Values, differences, eventually, put
 from eemark.power.drivers.cpufreq import PolicyDial
 from eemark.power.drivers.policy import Policy
 from eemark.power.knobs import CPUS, Knob
@@ -54,7 +54,7 @@ class Turbo(Setting):
             return []
         return [*self._boosts, *(knob for policy in self._policies for knob in policy.limits())]
 
-    def apply(self, wanted: float) -> Values:
+    def apply(self, wanted: float) -> Held:
         if self.knobs == [_NO_TURBO]:
             return super().apply(wanted)
         dials = [PolicyDial(cpu) for cpu in self._policies.values()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -45,7 +46,7 @@ class Meter(ABC):
 
     def __init__(self, spec: Spec, clock: Clock, host: str) -> None:
         self.spec = self._checked(spec)
-        self.label = str(spec)  # stored in results, so free of secrets
+        self.label = label_of(spec)  # stored in results, so free of secrets
         self.clock = clock
         self.host = host
         self.warnings: list[str] = []
@@ -146,6 +147,22 @@ class HistoryMeter(Meter):
     @abstractmethod
     def fetch(self, start: float, end: float) -> list[Series]:
         """Return samples that enclose an interval of Unix time."""
+
+
+def label_of(spec: Spec) -> str:
+    """Spell a spec so that no "+" in a value could be read as the start of another meter."""
+
+    def spell(key: str, value: str) -> str:
+        plain = str(Spec("", {key: value}) if key else Spec("", argument=value))[1:]
+        ambiguous = re.search(r"\+\s*[A-Za-z][\w-]*\s*([:+]|$)", value)
+        if not ambiguous or key in ("scope", "domains"):
+            return plain
+        quoted = f"'{value}'" if '"' in value else f'"{value}"'
+        return f"{key}={quoted}" if key else quoted
+
+    items = [spell("", spec.argument)] if spec.argument else []
+    items += [spell(key, value) for key, value in spec.parameters.items()]
+    return f"{spec.name}:{','.join(items)}" if items else spec.name
 
 
 def parse_interval(text: str) -> float:

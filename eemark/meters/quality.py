@@ -17,7 +17,7 @@ _MIN_COVERAGE = 0.9
 _MAX_UNCOVERED_EDGES = 0.01
 _ZONE_MAX_WATTS = 1000.0  # no RAPL zone sustains more
 _SHORTEST_DROPOUT = 2.0  # seconds; a busy node delays a sampler by less
-_SHORTEST_FREEZE = 1.0
+_SHORTEST_FREEZE = (0.2, 1.0)  # seconds, in a short run and in a long one
 
 
 class Track:
@@ -67,7 +67,8 @@ class Track:
         times = self.curve.times
         blur = np.maximum(self._distance_to_a_sample(starts), self._distance_to_a_sample(ends))
         if not self._is_counter:
-            for gap in np.flatnonzero(self.curve.gaps > 2 * self._spacing):
+            harmless = 2 * max(self._spacing, slack * lengths.min(initial=np.inf))
+            for gap in np.flatnonzero(self.curve.gaps > harmless):
                 within = (starts <= times[gap]) & (times[gap + 1] <= ends)
                 blur[within] = np.maximum(blur[within], self.curve.gaps[gap] / 2)
         fine = lengths >= READINGS_TO_RESOLVE * self.resolution * (1 - 1e-3)
@@ -133,7 +134,8 @@ class Track:
         during = (last_seen > self._start) & (self._changes < self._end)
         longest = float(still.max(where=during, initial=0))
         usual = self.resolution if self.recording.marked else self._refresh
-        if longest > max(_SHORTEST_FREEZE, READINGS_TO_RESOLVE * usual):
+        shortest = float(np.clip((self._end - self._start) / 4, *_SHORTEST_FREEZE))
+        if longest > max(shortest, READINGS_TO_RESOLVE * usual):
             return f"its counter stood still for {format_seconds(longest)}"
         return None
 

@@ -124,7 +124,8 @@ def _read_samples(path: Path, entries: list[dict[str, Any]]) -> None:
     line_number = 1
     try:
         with path.open("rb") as file:
-            file.readline(_MAX_LINE)
+            if file.readline(_MAX_LINE).strip() != _HEADER.strip().encode():
+                raise InputError("not a table of samples", place=str(path), remedy=_REMEDY)
             while line := file.readline(_MAX_LINE):
                 line_number += 1
                 channel, time, value = line.split(b",")

@@ -51,6 +51,8 @@ class Sampler:
         try:
             self.mark()
             for feed in self._feeds:
+                feed.hurry()
+            for feed in self._feeds:
                 feed.finish(start, end)
         finally:
             self.close()
@@ -60,6 +62,7 @@ class Sampler:
         """Stop sampling and leave each meter as it was found. It is safe to call this again."""
         for feed in self._feeds:
             feed.stopping.set()
+            feed.wake.set()
         for feed in reversed(self._feeds):
             feed.close()
 
@@ -72,16 +75,20 @@ class _Feed:
         self.series: list[Series] = []
         self.error: Exception | None = None
         self.stopping = threading.Event()
+        self.wake = threading.Event()  # cuts the pause between two samples short
         self._open = False
 
     def start(self) -> None:
         self._open = True
         try:
             self.meter.open()
-        except OSError as error:
+        except Exception as error:
             raise self._unavailable(error) from None
 
     def await_first_sample(self) -> None:
+        pass
+
+    def hurry(self) -> None:
         pass
 
     def finish(self, start: float, end: float) -> None:
@@ -151,6 +158,11 @@ class _Live(_Feed):
             finally:
                 self._reading.release()
 
+    def hurry(self) -> None:
+        """Have a slow meter read now, rather than when its turn comes."""
+        if not self.live.instant:
+            self.wake.set()
+
     def finish(self, start: float, end: float) -> None:
         complete = self._await(end)
         with self._news:
@@ -170,10 +182,12 @@ class _Live(_Feed):
     def _run(self) -> None:
         pause = 0.0 if isinstance(self.live, StreamingMeter) else self.live.interval
         due = time.monotonic()
-        while not self.error and not self.stopping.wait(due - time.monotonic()):
+        while not self.error and not self.stopping.is_set():
             with self._reading:
                 self._sample()
             due = max(due + pause, time.monotonic())
+            if self.wake.wait(due - time.monotonic()):
+                self.wake.clear()
 
     def _sample(self) -> None:
         try:

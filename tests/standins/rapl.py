@@ -60,7 +60,7 @@ class RaplNode:
         sockets=1,
         package_range_uj=INTEL_RANGE_UJ,
         dram_range_uj=DRAM_RANGE_UJ,
-        period=0.002,
+        period=0.003,
     ):
         self.root = Path(root)
         self.environment = {"EEMARK_SYSROOT": str(self.root)}

@@ -72,7 +72,8 @@ class PtDaemon(HistoryMeter):
     def fetch(self, start: float, end: float) -> list[Series]:
         time.sleep(max(0, end + 2 * self._interval + 0.2 - self.clock.now()))
         self._stop()
-        lines = self._read_log()
+        # The log may begin with what an earlier client left unread.
+        lines = self._read_log()[-self._counts()[0] :]
         self._judge_uncertainty()
         samples = dict(sorted(filter(None, map(parse_sample, lines))))
         if not samples:
@@ -98,12 +99,17 @@ class PtDaemon(HistoryMeter):
 
     def _await_a_sample(self) -> None:
         deadline = time.monotonic() + self._timeout + self._interval
-        while not re.fullmatch(r"Watts(,[^,]*){5},[1-9]\d*(,.*)?", self._link.ask("Watts")):
+        while not self._counts()[1]:
             if time.monotonic() > deadline:
                 raise self._link.failure(
                     "it gives no valid reading", "Check the analyzer's ranges."
                 )
             time.sleep(0.05)
+
+    def _counts(self) -> tuple[int, int]:
+        """Return how many samples have been taken since `Go`, and how many are valid."""
+        counts = re.match(r"Watts(?:,[^,]*){3},(\d+),\d+,(\d+)", self._link.ask("Watts"))
+        return (int(counts[1]), int(counts[2])) if counts else (0, 0)
 
     def _stop(self) -> None:
         if self._measuring:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from eemark._base.errors import InputError, suggest
 from eemark._base.spec import Spec
@@ -42,6 +42,7 @@ class Redfish(PolledMeter):
         "url": "the controller; with {host} in it, each node asks its own",
         "chassis": "its id, where several report power",
         "sensor": "the id of a sensor to read instead of the chassis total",
+        "counter": "off to read power even where there is a counter of joules",
         "session": "off to send the password with each request instead of logging in",
         "nodes": "how many of the job's nodes the chassis holds (1)",
         "interval": INTERVAL_HELP,
@@ -55,6 +56,7 @@ class Redfish(PolledMeter):
         url = spec.require("url", str)
         self._server = Server(spec, self.for_this_host(url))
         self._use_session = spec.get("session", parse_switch, True) and bool(self._server.user)
+        self._use_counter = spec.get("counter", parse_switch, True)
         self._session = ""
         self.per_node = "{host}" in url
         # One supply of several is no whole node.
@@ -132,7 +134,8 @@ class Redfish(PolledMeter):
     def _totals(self, chassis: dict[str, Any]) -> Iterator[Source]:
         """Yield the places for a chassis total, best first. A kWh counter is too coarse."""
         if metrics := _link(chassis.get("EnvironmentMetrics")):
-            yield Source(metrics, ("EnergyJoules", "Reading"), "EnergyJoules")
+            if self._use_counter:
+                yield Source(metrics, ("EnergyJoules", "Reading"), "EnergyJoules")
             yield Source(metrics, ("PowerWatts", "Reading"))
         power = _link(chassis.get("Power"))
         for index, control in enumerate(self._get(power).get("PowerControl") or []):
@@ -144,7 +147,11 @@ class Redfish(PolledMeter):
                 yield Source(path, ("Reading",))
 
     def _named_sensor(self, chassis: dict[str, Any]) -> Iterator[Source]:
-        sensors = _members(self._get(_link(chassis.get("Sensors"))))
+        folder, wanted = _link(chassis.get("Sensors")), self.spec.parameters["sensor"]
+        sensors = _members(self._get(folder))
+        unlisted = f"{folder.rstrip('/')}/{quote(wanted, safe='')}"
+        if folder and wanted not in sensors and self._get(unlisted):
+            sensors[wanted] = unlisted
         for name, path in (self._pick("sensor", sensors) if sensors else {}).items():
             sensor = self._get(path)
             context = sensor.get("PhysicalContext")

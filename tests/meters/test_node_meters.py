@@ -1,0 +1,163 @@
+import ctypes
+import subprocess
+import time
+
+import pytest
+
+from eemark._base.availability import UnavailableError
+from eemark._base.errors import InputError, RunError
+from eemark.meters.node.ipmi import parse_watts
+from tests.meters.support import measure, opened, reading, record, wait_for_death, write
+from tests.support import require, shared_data
+
+DCMI = (
+    "echo '    Instantaneous power reading:     250 Watts'; echo ' Average power reading: 9 Watts'"
+)
+NVML = """
+#include <stdio.h>
+int users, lost;
+int nvmlInit_v2(void) { users++; return 0; }
+int nvmlShutdown(void) { users--; return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 2; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned i, long *gpu) { *gpu = (1L << 40) + i; return 0; }
+int nvmlDeviceGetUUID(long gpu, char *to, unsigned n) { snprintf(to, n, "GPU-%lx", gpu); return 0; }
+int nvmlDeviceGetPowerUsage(long gpu, unsigned *milliwatts) { *milliwatts = 70500; return lost; }
+int nvmlDeviceGetTotalEnergyConsumption(long gpu, unsigned long long *millijoules) {
+    *millijoules = 5000000000ULL;
+    return gpu & 1 ? 3 : 0;
+}
+"""
+
+
+def power_meter(root, number, label, watts, window=50, below="device"):
+    folder = root / f"sys/class/hwmon/hwmon{number}" / below
+    write(folder, {"name": "power_meter", "power1_oem_info": label})
+    write(folder, {"power1_average": watts * 1_000_000, "power1_average_interval": window})
+
+
+def test_amd_energy_adds_sockets_only(root):
+    files = {"name": "amd_energy"}
+    for number, label in enumerate(["Ecore000", "Ecore001", "Esocket0", "Esocket1"], start=1):
+        files |= {f"energy{number}_label": label, f"energy{number}_input": number * 1_000_000}
+    write(root / "sys/class/hwmon/hwmon7", files)
+    write(root / "sys/class/hwmon/hwmon0", {**files, "name": "other", "energy3_input": 0})
+    assert reading("hwmon-amd") == ("package", {"Esocket0": 3, "Esocket1": 4})
+
+
+@pytest.mark.parametrize("below", ["device", ""])
+def test_acpi_is_as_coarse_as_its_averaging(root, below):
+    power_meter(root, 2, "", 310, window=60_000, below=below)
+    assert reading("hwmon-acpi") == ("node", {"hwmon2": 310})
+    assert "every 60 s" in measure("hwmon-acpi:interval=10ms")["warnings"][-1]
+
+
+def test_acpi_refuses_to_guess_or_to_read_zero(root):
+    power_meter(root, 1, "", 310)
+    power_meter(root, 2, "", 0)
+    with pytest.raises(UnavailableError, match="device="):
+        reading("hwmon-acpi")
+    with pytest.raises(UnavailableError, match="0 W"):
+        reading("hwmon-acpi:device=hwmon2")
+    assert reading("hwmon-acpi:device=hwmon1")[1] == {"hwmon1": 310}
+
+
+def test_grace_takes_the_widest_sensor_of_each_socket(root):
+    for number, kind in enumerate(["Grace", "CPU", "SysIO"] * 2):
+        power_meter(root, number, f"{kind} Power Socket {number // 3}", 100 + number)
+    assert reading("hwmon-grace") == ("socket", {"socket-0": 100, "socket-1": 103})
+    for socket in (0, 1):
+        power_meter(root, 10 + socket, f"Module Power Socket {socket}", 500)
+    found = measure("hwmon-grace")
+    assert (found["scope"], found["watts"]) == ("module", pytest.approx(1000))
+    with opened("hwmon-grace") as meter:
+        assert meter.interval == 0.05
+    with pytest.raises(UnavailableError, match="no ACPI power meter"):
+        reading("hwmon-acpi")
+
+
+def test_cray_uses_the_files_stamp_once_and_sees_a_restart(root, monkeypatch):
+    folder = root / "sys/cray/pm_counters"
+    monkeypatch.setattr(time, "time", lambda: 1734094386.542336)
+    write(folder, {"energy": "100 J 1734094386462336 us", "cpu_energy": "60 J", "startup": 1})
+    with opened("cray") as meter:
+        before = meter.clock.now()
+        [sample] = meter.samples()
+        assert before - 0.081 < sample.time < meter.clock.now() - 0.079
+        assert (meter.scope, sample.values, meter.samples()) == ("node", [100], [])
+        write(folder, {"energy": "130 J 17 us"})
+        assert meter.samples()[0].time > before
+        write(folder, {"startup": 2})
+        with pytest.raises(RunError, match="restarted"):
+            meter.samples()
+
+
+def test_nvml_through_a_library_with_its_interface(root, tmp_path):
+    path = tmp_path / "nvml.so"
+    build = [require("cc"), "-shared", "-fPIC", "-Wl,-soname,libnvidia-ml.so.1", "-xc", "-", "-o"]
+    subprocess.run([*build, path], input=NVML, text=True, check=True)
+    library = ctypes.CDLL(str(path))
+    if not hasattr(ctypes.CDLL("libnvidia-ml.so.1"), "lost"):
+        pytest.skip("NVIDIA's own library is loaded already")
+    write(root, {"/dev/nvidiactl": ""})
+    assert reading("nvml") == ("gpu", {"GPU-10000000000": 5e6, "GPU-10000000001": 70.5})
+    one = "nvml:gpus=GPU-10000000001,interval=10ms"
+    assert measure(one)["watts"] == pytest.approx(70.5)
+    with pytest.raises(InputError, match="This node has: GPU-1"):
+        reading("nvml:gpus=GPU-9")
+
+    def lose():
+        ctypes.c_int.in_dll(library, "lost").value = 15
+        wait_for_death("nvml")
+
+    assert "GPU is lost" in measure(one, lose)["problem"]
+    assert ctypes.c_int.in_dll(library, "users").value == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "watts"),
+    [
+        ("ipmitool-classic", 215),
+        ("ipmitool-joined-line", 186),
+        ("ipmitool-deactivated-0", None),
+        ("ipmitool-deactivated-319", 319),
+        ("freeipmi", 332),
+    ],
+)
+def test_ipmi_captures(root, program, name, watts):
+    capture = shared_data(f"ipmi/{name}.txt")
+    assert parse_watts(capture.read_text()) == watts
+    write(root, {"/dev/ipmi0": ""})
+    program("ipmitool", f"cat '{capture}'")
+    if watts is None:
+        with pytest.raises(UnavailableError, match="reports no power"):
+            reading("ipmi")
+        return
+    with opened("ipmi") as meter:
+        assert meter.read() == [watts]
+        assert bool(meter.warnings) == ("deactivated" in name)
+
+
+def test_ipmi_hands_the_password_over_in_the_environment(program, monkeypatch):
+    expected = "-I lanplus -H n1-bmc -U me -E dcmi power reading hunter2"
+    program("ipmitool", f'[ "$* $IPMI_PASSWORD" = "{expected}" ] || exit 1; {DCMI}')
+    text = "ipmi:{host}-bmc,user=me,password-env=BMC,interval=50ms"
+    with pytest.raises(InputError, match="Export BMC"):
+        reading(text)
+    monkeypatch.setenv("BMC", "hunter2")
+    [recording], _ = record(text, host="n1.cluster")
+    assert set(recording.series[0].values) == {250}
+    assert "hunter2" not in str(recording)
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout", "message"),
+    [
+        ("echo 'DCMI request failed because: Invalid' >&2; exit 1", "1min", "because: Invalid"),
+        ("exec sleep 60", "50ms", "no answer in 50 ms"),
+    ],
+)
+def test_ipmi_failures(root, program, script, timeout, message):
+    write(root, {"/dev/ipmi0": ""})
+    program("ipmitool", script)
+    with pytest.raises(UnavailableError, match=message):
+        reading(f"ipmi:timeout={timeout}")

@@ -80,6 +80,7 @@ def _time(source: Source, layout: Layout, options: Options) -> tuple[int, ...]:
     kinds = [stamp_kind(cell) for cell in first]
     numbers = [index for index, cell in enumerate(first) if split_number(cell) and not kinds[index]]
     named = [i for i in numbers if is_time_name(names[i]) and not unit_in_name(names[i])]
+    unix = [index for index in named if _is_unix(first[index])]
     dates = [index for index, kind in enumerate(kinds) if kind == "date"]
     days = dates or [index for index in named if re.fullmatch(r"(19|20)\d{6}", first[index])]
     clocks = [index for index, kind in enumerate(kinds) if kind == "clock"]
@@ -87,7 +88,7 @@ def _time(source: Source, layout: Layout, options: Options) -> tuple[int, ...]:
     zoned = [index for index, name in enumerate(names) if plain_name(name).endswith("zone")]
     zone = tuple(i for i in zoned[:1] if stamp_kind(f"0:00 {first[i]}") and first[i])
     ranks: list[list[tuple[int, ...]]] = [
-        [(index,) for index in named if _is_unix(first[index])][:1],
+        [(index,) for index in unix[:1]],
         [(index, *zone) for index, kind in enumerate(kinds) if kind == "full"],
         [(day, clock, *zone) for day in days for clock in clocks],
         [(index,) for index in clocks],

@@ -18,7 +18,8 @@ _PLAIN = str.maketrans("\xa0\u202f\u2009\u2019\u2212", "   '-")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NO_VALUE = re.compile(
     r"[\[<(]?(|[-\u2013\u2014?*.]+|[+-]?(nan|inf|infinity)|#?n[/.]?a\.?|null|none|nil|undefined|u"
-    r"|\\n|missing|no data|err(or)?|ol|-+o-?[fl]-+|#[a-z/0]+[!?]|not supported|unknown error)[\]>)]?"
+    r"|\\n|missing|no data|err(or)?|ol|-+o-?[fl]-+|#[a-z/0]+[!?]"
+    r"|not supported|unknown error)[\]>)]?"
 )
 _GRAMMARS = {
     ".": re.compile(r"[+-]?(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),

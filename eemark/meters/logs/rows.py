@@ -88,7 +88,9 @@ class Rows:
             yield from enumerate((line.split(delimiter) for line in lines), first)
             return
         decoded = ("" if line.startswith(b"#") else line.decode() for line in lines)
-        reader = csv.reader(decoded, delimiter=self._layout.delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            decoded, delimiter=self._layout.delimiter, skipinitialspace=True, strict=True
+        )
         line = first
         try:
             for row in reader:

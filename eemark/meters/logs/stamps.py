@@ -25,9 +25,25 @@ Kind = Literal["full", "date", "clock"]
 
 _MONTHS = "jan feb mar|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez".split()  # noqa: SIM905
 _ZONE_HOURS = {
-    **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2},
-    **{"eet": 2, "eest": 3, "jst": 9, "kst": 9, "edt": -4, "mdt": -6, "mst": -7, "pdt": -7},
-    **{"est": -5, "pst": -8},
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "wet": 0,
+    "west": 1,
+    "cet": 1,
+    "mez": 1,
+    "cest": 2,
+    "mesz": 2,
+    "eet": 2,
+    "eest": 3,
+    "jst": 9,
+    "kst": 9,
+    "edt": -4,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "est": -5,
+    "pst": -8,
 }
 _NAME = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"

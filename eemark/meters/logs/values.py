@@ -77,7 +77,8 @@ class ValueColumn:
             own_elsewhere = find_unit(list(self._spellings)[1])
             if own_elsewhere and not unit_in_name(self.name):
                 return own_elsewhere
-        if unit := self._given or (not own and (unit_in_name(self.name) or unit_in_name(name))):
+        named = None if own else unit_in_name(self.name) or unit_in_name(name)
+        if unit := self._given or named:
             return unit
         value = f"{number:.15g} {own}".strip()
         cause = f"{shown(value)} in {shown(self.name)} has no clear unit of power or energy"

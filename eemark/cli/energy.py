@@ -1,0 +1,66 @@
+"""Give the energy in a meter's log."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eemark.cli.output import note, print_json
+from eemark.meters.logs import OPTIONS
+
+if TYPE_CHECKING:
+    from eemark.meters.logs.summary import Summary
+
+EXAMPLE = "eemark energy pdu.csv --from 2024-01-31T12:00:00Z --to 2024-01-31T12:10:00Z"
+_CHANNELS_SHOWN = 16
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "log", type=Path, metavar="LOG", help="a CSV, TSV, PTDaemon, PowerTracer or LMG file"
+    )
+    parser.add_argument("--from", dest="since", metavar="T", help="start: Unix or ISO 8601 time")
+    parser.add_argument("--to", dest="until", metavar="T", help="end: Unix or ISO 8601 time")
+    group = parser.add_argument_group("where the file leaves it open")
+    for name, text in OPTIONS.items():
+        group.add_argument(f"--{name}", dest=name, help=text)
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.meters.logs.reader import read
+    from eemark.meters.logs.summary import summarise
+
+    options = {name: vars(args)[name] for name in OPTIONS if vars(args)[name] is not None}
+    log = read(args.log, options, need_unix_times=False)
+    summary = summarise(log, args.since, args.until)
+    if args.json:
+        about = {"format": 1, "log": log.name, "log_format": log.format, "source": "measured"}
+        print_json(about | asdict(summary))
+    else:
+        print(_describe(summary, log.format))
+    for text in summary.notes:
+        note(text)
+    return 0
+
+
+def _describe(summary: Summary, log_format: str) -> str:
+    samples = (
+        f"{summary.samples}, largest gap {summary.largest_gap_seconds:.6g} s, "
+        f"coverage {summary.coverage:.1%}"
+    )
+    if summary.sample_mean_watts is not None:
+        samples += f", plain mean {summary.sample_mean_watts:.2f} W"
+    rows = [
+        ("joules", f"{summary.joules:.2f}  ({summary.joules / 3.6e6:.6g} kWh, measured)"),
+        ("seconds", f"{summary.seconds:.3f}  ({summary.start} to {summary.end})"),
+        ("mean_watts", f"{summary.mean_watts:.2f}"),
+        ("samples", samples),
+        ("log", log_format),
+    ]
+    for each in summary.channels[:_CHANNELS_SHOWN]:
+        rows.append(("channel", f"{each.name}: {each.joules:.2f} J, {each.mean_watts:.2f} W"))
+    if (hidden := len(summary.channels) - _CHANNELS_SHOWN) > 0:
+        rows.append(("", f"and {hidden} more, which --json lists"))
+    return "\n".join(f"{label:<12}{text}" for label, text in rows)

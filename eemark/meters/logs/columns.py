@@ -21,6 +21,7 @@ _METER = re.compile(
     r"instance|entity|series|counter|port|plug|circuit)( ?(name|id|index|no|number))?"
 )
 _MAYBE_METER = re.compile(r"index|id|name|uuid|serial|phase|field|measurement|label")
+_STATE = re.compile(r"stat(e|us)|mode|time|date")
 _VALUE = re.compile(r"(?i)power|energ|leistung|pwr|consum|verbrauch|^p\d*$")
 _NOT_A_READING = re.compile(
     r"(?i)factor|apparent|reactive|(\b|_)(k?var?h?|limit|cap|min|max|minimum|maximum|peak)(\b|_)|%"
@@ -130,10 +131,10 @@ def _is_key(layout: Layout, index: int) -> bool:
         if name == "name" and not _is_numeric(cells):
             return True
         return _takes_turns(cells)
+    if not _is_numeric(cells):
+        return any(map(_METER.fullmatch, name.split())) and not _STATE.search(name)
     if not _METER.fullmatch(name):
         return False
-    if not _is_numeric(cells):
-        return True
     # `node` or `gpu` may as well head a column of watts; then no other column has a unit.
     has_values = any(unit_in_name(name) or _VALUE.search(name) for name in layout.names)
     return has_values and all(cell.isdigit() for cell in cells)

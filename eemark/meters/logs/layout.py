@@ -44,7 +44,7 @@ def is_time_name(name: str) -> bool:
 
 def find_layout(source: Source, block: Block) -> Layout:
     """Work out the layout from the first lines of a file."""
-    lines = block.text.decode().split("\n", HEAD_LINES)[:HEAD_LINES]
+    lines = _join_quoted(block.text.decode().split("\n", HEAD_LINES)[:HEAD_LINES])
     tables = {mark: [_split(line, mark) for line in lines] for mark in _DELIMITERS}
     marks = {mark: [_signature(row) for row in rows] for mark, rows in tables.items()}
     counts = {mark: sum(map(bool, signatures)) for mark, signatures in marks.items()}
@@ -70,6 +70,15 @@ def find_layout(source: Source, block: Block) -> Layout:
         [(row + [""] * len(names))[: len(names)] for row in data],
         frozenset(line.encode() for line in lines[:start]),
     )
+
+
+def _join_quoted(lines: list[str]) -> list[str]:
+    """Move the rest of a cell that spans lines up to its row, keeping the numbers of lines."""
+    odd = [index for index, line in enumerate(lines) if line.count('"') % 2]
+    for first, last in zip(odd[::2], odd[1::2], strict=False):
+        if re.search(r'(^|[\t;|,])"[^"]*$', lines[first]):
+            lines[first : last + 1] = [" ".join(lines[first : last + 1]), *[""] * (last - first)]
+    return lines
 
 
 def _split(line: str, delimiter: str) -> Row:

@@ -43,14 +43,16 @@ class Source:
     head: bytes = b""
     size: int = 0
     notes: list[str] = field(default_factory=list)
+    _topics: set[str] = field(default_factory=set)
 
     def error(self, cause: str, remedy: str, line: int = 0) -> InputError:
         """Return an error about this file, or about one of its lines."""
         return InputError(cause, place=f"{self.name}:{line}" if line else self.name, remedy=remedy)
 
-    def note(self, text: str) -> None:
-        """Record a decision, once."""
-        if text not in self.notes:
+    def note(self, text: str, topic: str = "") -> None:
+        """Record a decision, once for each topic: a log may have thousands of channels."""
+        if (topic or text) not in self._topics:
+            self._topics.add(topic or text)
             self.notes.append(text)
 
     def blocks(self) -> Iterator[Block]:

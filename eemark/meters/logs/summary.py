@@ -53,7 +53,8 @@ class Summary:
 def summarise(log: Log, since: str | None = None, until: str | None = None) -> Summary:
     """Sum up the window between two times; one left out is that end of the log."""
     start, end = _window(log, since, until)
-    channels = [_figures(log, series, start, end) for series in log.series]
+    whole = since is None and until is None
+    channels = [_figures(log, series, start, end, whole) for series in log.series]
     total = sum(channel.joules for channel in channels)
     means = [each.sample_mean_watts for each in channels if each.sample_mean_watts is not None]
     return Summary(
@@ -115,7 +116,7 @@ def _show(log: Log, seconds: float) -> str:
     return text + ("Z" if log.clock == "unix" else "")
 
 
-def _figures(log: Log, series: Series, start: float, end: float) -> ChannelFigures:
+def _figures(log: Log, series: Series, start: float, end: float, whole: bool) -> ChannelFigures:
     name, is_counter = series.channel.name, series.channel.quantity == "energy"
     energy = joules(series, start, end)
     if is_counter and not energy:
@@ -123,7 +124,8 @@ def _figures(log: Log, series: Series, start: float, end: float) -> ChannelFigur
         raise InputError(f"the counter {shown(name)} stands still", place=log.name, remedy=remedy)
     part = around(series, start, end)
     times, values = np.asarray(part.times), np.asarray(part.values)
-    inside = values[(times >= start - _SLACK) & (times <= end + _SLACK)]
+    # Channels are seldom sampled together, so a whole log counts the samples at its edges too.
+    inside = values if whole else values[(times >= start - _SLACK) & (times <= end + _SLACK)]
     gaps = np.diff(times)
     # A counter loses nothing in a gap; a power is unknown there.
     dropout = max(_DROPOUT_SECONDS, _DROPOUT_SPACINGS * float(np.median(np.diff(series.times))))

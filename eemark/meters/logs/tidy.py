@@ -35,11 +35,12 @@ def tidy(readings: Readings, options: Options, source: Source) -> Series:
         readings.times.lines,
     )
     if not (valid := values >= 0).all():
-        if negative := np.count_nonzero(values < 0):
-            first = lines[(values < 0).argmax()]
-            source.note(f"{name}: {negative} negative values are left out, from line {first} on.")
+        for what, bad in (("Negative values", values < 0), ("Missing values", np.isnan(values))):
+            if bad.any():
+                source.note(f"{what} are left out, as {name} in line {lines[bad.argmax()]}.", what)
         times, values, lines = times[valid], values[valid], lines[valid]
     if (times[1:] < times[:-1]).any():
+        source.note("The rows were sorted by time. If they are from several meters, give --by.")
         order = np.argsort(times, kind="stable")
         times, values, lines = times[order], values[order], lines[order]
     if (times[1:] == times[:-1]).any():

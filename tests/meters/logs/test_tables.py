@@ -22,6 +22,8 @@ CLEAR = {
     "cut in the time": PLAIN + "17000",
     "cut in the value": "time,watts|{0},100.0|{1},200.0|{2},300.0|{3},3",
     "quotes": 'time,"P (W)",note|{0},"100,0","a|b"|{1},"200,0",|{2},"300,0",|',
+    "a cell over two lines": 't,note,W|{0},"a|b",100|{1},c,200|{2},d,300|',
+    "staggered meters": "t,rack pdu,W|{0},p1,50|{2},p1,150|{0},p2,50|{1},p2,100|{2},p2,150|",
     "units in cells": "timestamp, power|{0}, 100 W|{1}, 0.2 kW|{2}, 300 W|",
     "counter": "time,energy_uj|{0},5000000|{1},6000000|{2},4005000000|",
     "date and time": "Date;Time;W|31.01.2024;23:59:50;100|01.02.2024;00:00:10;300|",

@@ -10,9 +10,10 @@ TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 36
 _PREFIXES = {"": 1.0, "u": 1e-6, "micro": 1e-6, "milli": 1e-3, "k": 1e3, "kilo": 1e3, "mega": 1e6}
 _UNIT = re.compile(
     r"(|u|micro|m|milli|k|kilo|mega)"
-    r"(?:(w|watts?)|(j|joules?|ws|watt[ _-]?seconds?)|(w[ .*·]?h|watt[ _-]?hours?))",
+    r"(?:(w|watts?)|(j|joules?|ws|watt[ _-]?seconds?)|(w[ .*·]?h|w(?:att)?[ _-]?h(?:ou)?rs?))",
     re.IGNORECASE,
 )
+_SCALED = re.compile(r"(?i)[(\[] *[\d.,/^e-]*\d *k?[wj]|(\b|_)x ?10|\* ?10|\b10+ ?x\b")
 _TIME_WORDS = {
     "s": "s|secs?|seconds?|sekunden",
     "ms": "ms|msecs?|millis|milliseconds?",
@@ -57,18 +58,22 @@ def parse_unit(text: str) -> Unit:
 
 def words(name: str) -> list[str]:
     """Split a column's name at punctuation and between `camelCase` words."""
-    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", _plain_micro(name))
-    spaced = re.sub(r"(?i)(watt)[ _-](hour|second)", r"\1\2", spaced)
-    spaced = re.sub(r"(?i)\b(kilo|milli|micro|mega)[ -]", r"\1", spaced)
-    return re.findall(r"[^\W_]+", re.sub(r"W[ .*·]h\b", "Wh", spaced))
+    # `powerkW` and `rackW` look alike, so neither is split.
+    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z])(?!(?<=[kmu])[WJ])", " ", _plain_micro(name))
+    spaced = re.sub(r"(?i)(watt|w)s?[ _.*·-](hour|hr|second|h\b)", r"\1\2", spaced)
+    spaced = re.sub(r"(?i)(kilo|milli|micro|mega)[ _-]", r"\1", spaced)
+    return re.findall(r"[^\W_]+", spaced)
 
 
 def unit_in_name(name: str) -> Unit | None:
     """Return the unit in a header such as `Power (kW)`, `energy_uj`, `P/W` or `Watts`."""
-    if bracketed := re.findall(r"[(\[]([^()\[\]]*)[)\]]", name):
-        for text in reversed(bracketed):
-            if unit := find_unit(text):
-                return unit
+    if _SCALED.search(name):
+        return None
+    for text in reversed(re.findall(r"[(\[]([^()\[\]]*)[)\]]", name)):
+        if unit := find_unit(text.replace(" ", "")):
+            return unit
+    if re.search(r"(?i)(\b|_)[kmu][ _-](w|j)", _plain_micro(name)):
+        return None  # `k_W` may be kilowatts, or the watts of rack K
     if re.search(r"(?i)(\b|_)per(\b|_)|(flops?|ops?|\$|€|eur|usd|g) ?/|(w|wh|j) ?/ ?\w", name):
         return None  # a price or an efficiency
     return next(filter(None, map(find_unit, reversed(words(name)))), None)

@@ -79,7 +79,7 @@ class Catalogue:
 
 
 def load_catalogue(own: str | Path | None = None) -> Catalogue:
-    """Load the catalogue. `own` is a user's TOML file, or a folder of templates that may hold one."""
+    """Load the catalogue. `own` is a user's TOML file, or a template folder that may hold one."""
     path = shipped("kernel_templates") / "kernels.toml"
     tables = {name: dict(table) for name, table in _shipped_tables().items()}
     folders = [path.parent]

@@ -1,6 +1,6 @@
 """From a kernel's name to its family, data type and argument.
 
-    kernel = family [ "_" type ] [ "_" count | "_" time | "-" group ]
+kernel = family [ "_" type ] [ "_" count | "_" time | "-" group ]
 """
 
 from __future__ import annotations

@@ -41,6 +41,7 @@ def describe_node() -> dict[str, Any]:
         "cores": len(topology.cores(online)),
         "threads": len(online),
         "usable_cores": len(topology.usable_cores()),
+        "usable_threads": len(os.sched_getaffinity(0)),
         "last_level_cache_bytes": topology.last_level_cache_bytes(),
         "memory_bytes": _meminfo("MemTotal"),
         "available_memory_bytes": available_memory_bytes(),

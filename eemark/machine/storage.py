@@ -18,12 +18,18 @@ def describe_folder(folder: Path) -> dict[str, Any]:
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         remedy = "Create it, or name another with --io-dir."
         raise InputError("not a folder that you can write to", place=str(folder), remedy=remedy)
-    return {"filesystem": _filesystem(folder.resolve()), "free_bytes": shutil.disk_usage(folder).free}
+    source, kind = _mount(folder.resolve())
+    local = source.startswith("/dev/") or kind in (*IN_MEMORY, "overlay", "zfs")
+    return {
+        "filesystem": kind,
+        "device": f"{os.uname().nodename} {source}" if local else source,
+        "free_bytes": shutil.disk_usage(folder).free,
+    }
 
 
-def _filesystem(folder: Path) -> str | None:
-    mounts = {}
+def _mount(folder: Path) -> tuple[str, str | None]:
+    mounts: dict[Path, tuple[str, str | None]] = {Path("/"): ("", None)}
     for line in Path("/proc/self/mounts").read_text(errors="replace").splitlines():
-        _, point, kind = line.split()[:3]
-        mounts[Path(re.sub(r"\\(\d{3})", lambda code: chr(int(code[1], 8)), point))] = kind
-    return next((mounts[each] for each in (folder, *folder.parents) if each in mounts), None)
+        source, point, kind = line.split()[:3]
+        mounts[Path(re.sub(r"\\(\d{3})", lambda code: chr(int(code[1], 8)), point))] = source, kind
+    return next(mounts[each] for each in (folder, *folder.parents) if each in mounts)

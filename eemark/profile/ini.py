@@ -1,11 +1,11 @@
 """The INI form of a profile.
 
-    file         = { line }
-    line         = [ heading | entry | continuation ] [ comment ]
-    heading      = "[" name "]"
-    entry        = key ( "=" | ":" ) value
-    continuation = more of the value before it: any other line under a list or an empty value
-    comment      = "#" text | ";" text        ";" only at the start of a line or after a space
+file         = { line }
+line         = [ heading | entry | continuation ] [ comment ]
+heading      = "[" name "]"
+entry        = key ( "=" | ":" ) value
+continuation = more of the value before it: any other line under a list or an empty value
+comment      = "#" text | ";" text        ";" only at the start of a line or after a space
 """
 
 from __future__ import annotations

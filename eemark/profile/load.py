@@ -63,7 +63,9 @@ def _override(document: Document, target: str, value: str) -> None:
     name, dot, _ = target.rpartition(".")
     key = trimmed(text, place, len(name + dot), len(target))
     if not dot:
-        raise key.place.error("the section is missing", f"Write general.{target}, or GROUP.{target}.")
+        raise key.place.error(
+            "the section is missing", f"Write general.{target}, or GROUP.{target}."
+        )
     if not (section := document.sections.get(name.strip().lower())):
         remedy = suggest(name, (s.name.text for s in document.sections.values()))
         raise place.within(0, len(name)).error(f"the profile has no section '{name}'", remedy)
@@ -134,7 +136,9 @@ def _read(section: Section, parsers: Mapping[str, values.Parser], *more: str) ->
 def _groups(document: Document, sections: list[Section], catalogue: Catalogue) -> tuple[Group, ...]:
     if not 0 < len(sections) <= MAX_GROUPS:
         cause = f"a profile needs 1 to {MAX_GROUPS} groups, and this one has {len(sections)}"
-        remedy = "A group is a heading such as [workers] with a line such as: function = copy_double"
+        remedy = (
+            "A group is a heading such as [workers] with a line such as: function = copy_double"
+        )
         raise InputError(cause, place=document.source, remedy=remedy)
     names = [section.name.text for section in sections]
     groups, calls = [], dict[str, list[Call]]()
@@ -148,7 +152,9 @@ def _groups(document: Document, sections: list[Section], catalogue: Catalogue) -
             raise name.place.error(f"{name.text} has no kernel sequence", remedy)
         calls[name.text] = parse_sequence(section.entries["function"], names, catalogue)
         sequence = tuple(call.repeat for call in calls[name.text])
-        groups.append(Group(name.text, keys.get("size") == "fixed", keys.get("num_ranks", 1), sequence))
+        groups.append(
+            Group(name.text, keys.get("size") == "fixed", keys.get("num_ranks", 1), sequence)
+        )
     check_matching(calls)
     return tuple(groups)
 

@@ -83,7 +83,9 @@ def make_plan(profile: Profile, ranks: int, cache_share: int | None = None) -> P
         sequence = (index[r.kernel] for r in group.sequence for _ in range(r.times))
         groups.append(PlacedGroup(group.name, tuple(members), tuple(kernels), tuple(sequence)))
     blocks = math.ceil(_buffer_bytes(profile, cache_share) / profile.granularity)
-    return Plan(ranks, tuple(groups), profile.granularity, blocks, profile.size // profile.granularity)
+    return Plan(
+        ranks, tuple(groups), profile.granularity, blocks, profile.size // profile.granularity
+    )
 
 
 def _buffer_bytes(profile: Profile, cache_share: int | None) -> float:
@@ -103,7 +105,11 @@ def plan_notes(plan: Plan) -> list[str]:
         notes.append(f"{spare} of {plan.ranks} ranks are in no group and sleep; lower -n, or "
                      "make a group dynamic.")  # fmt: skip
     for group in plan.groups:
-        parties = {"global": plan.active_ranks, "leader": len(plan.groups), "group": len(group.ranks)}
+        parties = {
+            "global": plan.active_ranks,
+            "leader": len(plan.groups),
+            "group": len(group.ranks),
+        }
         notes += [
             f"{kernel.name} in {group.name} has one rank: its bytes count, but nothing is sent. "
             "Use more ranks."

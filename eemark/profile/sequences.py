@@ -1,7 +1,7 @@
 """The `function` key.
 
-    sequence = call { "," call }
-    call     = kernel [ "*" times ]
+sequence = call { "," call }
+call     = kernel [ "*" times ]
 """
 
 from __future__ import annotations

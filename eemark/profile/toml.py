@@ -47,7 +47,9 @@ def _add(section: Section, finder: _Finder, key: str, value: Any) -> None:
     entry = Entry(finder.next(key))
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict | list):
-            raise entry.key.place.error(f"'{key}' is nested", "Write text, a number or a flat list.")
+            raise entry.key.place.error(
+                f"'{key}' is nested", "Write text, a number or a flat list."
+            )
         lines = (line.strip() for line in str(item).splitlines())
         entry.parts += [finder.next(line) for line in lines if line]
     section.add(entry)

@@ -101,7 +101,9 @@ class Builder:
         if needs:
             lacking = min((need - self.target.offered for need in needs.values()), key=len)
             cause += f" for a processor without {', '.join(sorted(lacking)[:5])}"
-            remedy = "Give 'eemark build' and this run the same --cflags=-march=NAME for these nodes."
+            remedy = (
+                "Give 'eemark build' and this run the same --cflags=-march=NAME for these nodes."
+            )
         raise RunError(cause, remedy=remedy)
 
     def _compile_into(self, folder: Path, recipe: Recipe) -> None:
@@ -116,7 +118,11 @@ class Builder:
             for command in self._commands(recipe, flags):
                 _run(command, work, recipe.name)
             version = run_tool([*self.compiler, "--version"])[1].strip().partition("\n")[0]
-            manifest = {"compiler": version, "flags": flags, "features": sorted(self.target.features)}
+            manifest = {
+                "compiler": version,
+                "flags": flags,
+                "features": sorted(self.target.features),
+            }
             (work / _MANIFEST).write_text(json.dumps(manifest, indent=2))
             if folder.exists() and not (folder / recipe.product).exists():
                 shutil.rmtree(folder)

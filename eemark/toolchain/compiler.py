@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from eemark._base.errors import InputError
@@ -28,7 +29,7 @@ def split_words(text: str, place: str) -> tuple[str, ...]:
 
 def refuse_folding(flags: Sequence[str]) -> None:
     """Refuse flags under which counted operations might not be executed."""
-    joined = (f"{flag}={after}" for flag, after in zip(flags, flags[1:], strict=False))
+    joined = (f"{flag}={after}" for flag, after in pairwise(flags))
     for flag in (*flags, *(flag for flag in joined if flag.startswith("-fp-model="))):
         if _FOLDING.fullmatch(flag):
             cause = f"{flag} lets the compiler fold counted operations away or approximate them"

@@ -27,7 +27,7 @@ _IDENTIFY = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).eemark_identify()"
 
 @dataclass(frozen=True)
 class Mpi:
-    """An installation. `compiler` is the one under its wrapper, or a wrapper that hides its flags."""
+    """An installation. `compiler` lies under its wrapper, or is a wrapper that hides its flags."""
 
     version: str
     abi: Abi
@@ -50,7 +50,9 @@ def find_mpi(choice: str | None, build_dir: Path, nodes: int = 1) -> Mpi:
         return _site(wrapper_on_path, build_dir)
     if nodes > 1:
         cause = "found no MPI of this site, and the bundled one may not use its network"
-        remedy = "Load an MPI module, name its wrapper with --mpi (cc on a Cray), or give --mpi bundled."
+        remedy = (
+            "Load an MPI module, name its wrapper with --mpi (cc on a Cray), or give --mpi bundled."
+        )
         raise RunError(cause, remedy=remedy)
     return _bundled()
 

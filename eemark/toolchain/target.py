@@ -19,7 +19,7 @@ _WIDE = "-mprefer-vector-width=512"
 
 @dataclass(frozen=True)
 class Target:
-    """`flags` select the processor; the code then needs `features`. `offered` is what nodes have."""
+    """`flags` select the processor; the code then needs `features`. The nodes have `offered`."""
 
     flags: tuple[str, ...]
     features: frozenset[str]

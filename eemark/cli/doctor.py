@@ -1,0 +1,32 @@
+"""`eemark doctor`."""
+
+from __future__ import annotations
+
+import argparse
+
+from eemark.cli import options
+from eemark.cli.output import print_json
+
+EXAMPLE = "eemark doctor --nodes 2"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--read-only",
+        action="store_true",
+        help="skip the proof that lowers one core's clock for a moment",
+    )
+    options.add_job_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.runner.diagnosis import diagnose
+
+    found = diagnose(options.job_from(args), switching=not args.read_only)
+    if args.json:
+        print_json(found)
+    else:
+        from eemark.report.terminal.diagnosis import show_diagnosis
+
+        show_diagnosis(found)
+    return 0 if found["can_run"] else 1

@@ -1,0 +1,137 @@
+"""The `eemark` command. Only the module of the chosen command is imported."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from eemark._base.errors import EemarkError, InputError, suggest
+from eemark._base.version import VERSION
+
+# By job. Each is the module of that name in this package, with "_command" after a built-in's.
+COMMANDS = {
+    "Score a machine": {
+        "run": "build, run, score and store a profile",
+        "check": "show a profile's placement, counts and needs, and run nothing",
+        "build": "compile ahead of a run",
+        "list": "list kernels, profiles, runtimes, controls, meters or launchers",
+    },
+    "Measure your own program": {
+        "exec": "time and energy of any MPI program, under any runtime",
+    },
+    "Compare runtimes": {
+        "campaign": "run workloads under runtimes, repeated, shuffled and resumable",
+        "compare": "overhead and saving against a reference, with intervals",
+        "report": "one HTML file, tables or figures, from runs, campaigns or submissions",
+    },
+    "Buy a machine": {
+        "suite": "run a buyer's suite into a submission",
+        "verify": "recompute a submission, and hold it against the suite's rules",
+        "rank": "order submissions by efficiency, performance and cost",
+    },
+    "Look after a machine": {
+        "batch": "write a Slurm script for a run, a campaign or a suite",
+        "doctor": "say what can be measured and controlled here, and how to get the rest",
+        "restore": "undo the settings of a run that crashed",
+    },
+    "Use a meter's log": {
+        "energy": "joules, seconds and mean watts of a meter log",
+        "rescore": "a new result from an old run and energy data that came later",
+    },
+}
+SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports bad usage as every other mistake is reported."""
+
+    def error(self, message: str) -> None:  # type: ignore[override]
+        remedy = f"See '{self.prog} --help'."
+        if unknown := message.partition("unrecognized arguments: --")[2]:
+            near = suggest(f"--{unknown.split()[0].partition('=')[0]}", self._option_string_actions)
+            remedy = near if near.startswith("Did") else remedy
+        raise InputError(message, remedy=remedy)
+
+
+def command_parser(name: str) -> Parser:
+    """Return the parser of one command, with its `main` as a default."""
+    if name not in SUMMARIES:
+        raise InputError(f"unknown command '{name}'", remedy=suggest(name, SUMMARIES))
+    module = import_module(f"eemark.cli.{name}{'_command' if name in ('exec', 'list') else ''}")
+    parser = Parser(
+        prog=f"eemark {name}",
+        description=SUMMARIES[name][0].upper() + SUMMARIES[name][1:] + ".",
+        epilog=f"example:\n  {module.EXAMPLE}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.add_arguments(parser)
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object, and nothing else"
+    )
+    parser.set_defaults(main=module.main)
+    return parser
+
+
+def overview() -> str:
+    """Return the text of `eemark --help`."""
+    lines = ["usage: eemark COMMAND [OPTIONS]", "", "Energy-efficiency benchmarks for HPC systems."]
+    for job, commands in COMMANDS.items():
+        lines += ["", f"{job}:", *(f"  {name:14}{summary}" for name, summary in commands.items())]
+    return "\n".join(
+        [*lines, "", "Begin with 'eemark run quick'. Each command has its own --help."]
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if not words or words[0] in ("-h", "--help", "help", "--version"):
+        print(f"eemark {VERSION}" if words == ["--version"] else overview())
+        return 0 if words else 2
+    _interrupt_once()
+    try:
+        args = command_parser(words[0]).parse_args(words[1:])
+        status: int = args.main(args)
+        sys.stdout.flush()
+    except EemarkError as error:
+        return _fail(error, words)
+    except KeyboardInterrupt as interrupt:
+        print("eemark: interrupted", file=sys.stderr)
+        return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        place, remedy = str(error.filename or ""), "Check the path, its mode and the free space."
+        return _fail(EemarkError(error.strerror or str(error), place=place, remedy=remedy), words)
+    return status
+
+
+def _fail(error: EemarkError, words: list[str]) -> int:
+    from eemark.cli.output import print_json
+
+    print(f"eemark: {error}", file=sys.stderr)
+    if "--json" in words[: words.index("--") if "--" in words else None]:
+        stored = getattr(error, "result", None)
+        fields = {"cause": error.cause, "place": error.place, "remedy": error.remedy}
+        print_json(stored.data if stored else {"error": fields})
+    return error.exit_status
+
+
+def _interrupt_once() -> None:
+    """The first signal starts the clean-up, and later ones must not cut it short."""
+
+    def interrupt(number: int, frame: object) -> None:
+        for each in _ENDINGS:
+            signal.signal(each, lambda *_: None)
+        raise KeyboardInterrupt(number)
+
+    for number in _ENDINGS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, interrupt)

@@ -1,0 +1,30 @@
+"""`eemark rescore`."""
+
+from __future__ import annotations
+
+import argparse
+
+from eemark.cli import options
+from eemark.cli.output import print_result
+
+EXAMPLE = "eemark rescore results/20260101-120000-compute --meter log:wall.csv,zone=UTC"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("result", help="the folder of a finished run, which stays as it is")
+    parser.add_argument(
+        "--meter",
+        action="append",
+        required=True,
+        metavar="SPEC",
+        help="a log or a meter with a history; or the name of one that the run recorded",
+    )
+    options.add_output(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.results.result import load_result
+    from eemark.runner.rescore import rescore
+
+    print_result(rescore(load_result(args.result), args.meter, args.output), args.json)
+    return 0

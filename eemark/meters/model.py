@@ -1,0 +1,104 @@
+"""The `model` meter: energy estimated from what each core did. It measures nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from eemark.machine.model import MachineModel
+
+
+class Stretch(NamedTuple):
+    """Wall seconds in each busy state at one speed (a clock as a share of the top one)."""
+
+    speed: float
+    computing: float
+    streaming: float
+    spinning: float
+    io: float
+
+
+@dataclass(frozen=True)
+class RankActivity:
+    """What one rank did in one window."""
+
+    stretches: Sequence[Stretch]
+    cpu_seconds: float
+
+
+@dataclass(frozen=True)
+class NodeActivity:
+    """A node's cores, and for each window the activity of its ranks."""
+
+    cores: int
+    windows: Sequence[Sequence[RankActivity]]
+
+
+def estimate(
+    model: MachineModel, nodes: Mapping[str, NodeActivity], seconds: Sequence[float]
+) -> dict[str, Any]:
+    """Return figures in the form of a measuring meter's, labelled as estimated."""
+    by_node = {
+        host: [
+            node_joules(model, node.cores, ranks, length)
+            for ranks, length in zip(node.windows, seconds, strict=True)
+        ]
+        for host, node in nodes.items()
+    }
+    each = [sum(window) for window in zip(*by_node.values(), strict=True)]
+    return {
+        "meter": "model",
+        "source": "estimated",
+        "scope": model.scope,
+        "joules": fmean(each),
+        "iteration_joules": each,
+        "watts": sum(each) / sum(seconds),
+        "resolves_iterations": True,
+        "samples": None,
+        "largest_gap_seconds": None,
+        "coverage": None,
+        "nodes": [
+            {"host": host, "joules": fmean(joules), "watts": sum(joules) / sum(seconds)}
+            for host, joules in by_node.items()
+        ],
+        "problem": None,
+        "warnings": [],
+    }
+
+
+def node_joules(
+    model: MachineModel, cores: int, ranks: Sequence[RankActivity], seconds: float
+) -> float:
+    """Return one node's energy in one window. A core that no rank keeps busy is asleep."""
+    busy = joules = 0.0
+    for stretch in (stretch for rank in ranks for stretch in _on_processor(rank)):
+        busy += sum(stretch[1:])
+        joules += (
+            stretch.computing * model.computing.watts(stretch.speed)
+            + (stretch.streaming + stretch.io) * model.streaming.watts(stretch.speed)
+            + stretch.spinning * model.spinning.watts(stretch.speed)
+        )
+    capacity = cores * seconds
+    if busy > capacity:  # hardware threads share a core, and its power
+        return joules * capacity / busy
+    return joules + (capacity - busy) * model.asleep_watts
+
+
+def _on_processor(rank: RankActivity) -> list[Stretch]:
+    """Cut wall time down to measured processor time: first I/O, which blocks, then MPI."""
+    io = sum(stretch.io for stretch in rank.stretches)
+    spinning = sum(stretch.spinning for stretch in rank.stretches)
+    work = sum(stretch.computing + stretch.streaming for stretch in rank.stretches)
+    on_spinning = min(spinning, max(0.0, rank.cpu_seconds - work))
+    on_io = min(io, max(0.0, rank.cpu_seconds - work - on_spinning))
+    on_work = rank.cpu_seconds - on_spinning - on_io  # more than `work` where there are threads
+    a, b, c = (
+        kept / whole if whole else 0.0
+        for kept, whole in ((on_work, work), (on_spinning, spinning), (on_io, io))
+    )
+    return [
+        Stretch(s.speed, s.computing * a, s.streaming * a, s.spinning * b, s.io * c)
+        for s in rank.stretches
+    ]

@@ -1,0 +1,30 @@
+"""The three scores."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+
+class Scores(NamedTuple):
+    """Billions of weighted operations per second, per joule, and the root of their product."""
+
+    performance: float | None
+    efficiency: float | None
+    combined: float | None
+
+
+def score(heaviness: int | None, seconds: float | None, joules: float | None) -> Scores:
+    """Score an iteration. What cannot be known is None, and idling is never scored."""
+    performance = heaviness / seconds / 1e9 if heaviness and seconds else None
+    efficiency = heaviness / joules / 1e9 if heaviness and joules else None
+    combined = math.sqrt(performance * efficiency) if performance and efficiency else None
+    return Scores(performance, efficiency, combined)
+
+
+def spread(values: Sequence[float | None]) -> float | None:
+    """Return the standard deviation in per cent of the mean, where there are two values or more."""
+    known = [value for value in values if value]
+    return 100 * stdev(known) / fmean(known) if len(known) == len(values) > 1 else None

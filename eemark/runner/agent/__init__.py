@@ -1,0 +1,1 @@
+"""The program that looks after one node, and outlives its ranks. Private."""

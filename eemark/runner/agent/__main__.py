@@ -1,0 +1,109 @@
+"""Serves the driver and this node's ranks until the driver goes, then puts the node back."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import socket
+import struct
+import sys
+from contextlib import suppress
+
+from eemark._base.errors import EemarkError, RunError
+from eemark.runner.agent.node import Node
+from eemark.runner.contact import call_driver
+from eemark.runner.wire import Link, Message, agent_address, error_message
+
+_ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
+            signal.SIGUSR2, signal.SIGXCPU)  # fmt: skip
+
+
+class Agent:
+    """One thread: every request is handled to its end before the next, or any signal."""
+
+    def __init__(self, job: str, driver: Link) -> None:
+        self._driver = driver
+        self._node = Node(job)
+        self._selector = selectors.DefaultSelector()
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._signals, self._signal_writer = socket.socketpair()
+        self._job = job
+
+    def serve(self) -> None:
+        self._signal_writer.setblocking(False)
+        signal.set_wakeup_fd(self._signal_writer.fileno())
+        for number in _ENDINGS:
+            signal.signal(number, lambda *_: None)
+        try:
+            self._listener.bind(agent_address(self._job))
+        except OSError:
+            remedy = "Check that the job has as many nodes as it asks for, each with its own name."
+            self._report(RunError("the launcher put two agents on one node", remedy=remedy))
+            return
+        self._listener.listen(socket.SOMAXCONN)
+        for source in (self._listener, self._signals, self._driver):
+            self._selector.register(source, selectors.EVENT_READ)
+        try:
+            while self._turn():
+                self._node.tick()
+        finally:
+            self._node.close()
+
+    def _turn(self) -> bool:
+        for key, _ in self._selector.select(self._node.tick_seconds):
+            source = key.fileobj
+            if source is self._listener:
+                self._admit()
+            elif not isinstance(source, Link):
+                return False
+            elif source.read():
+                while source.inbox:
+                    self._handle(source, source.inbox.popleft())
+            elif source is self._driver:
+                return False
+            else:
+                self._selector.unregister(source)
+                source.connection.close()
+        return True
+
+    def _admit(self) -> None:
+        connection, _ = self._listener.accept()
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        if struct.unpack("3i", credentials)[1] == os.geteuid():
+            self._selector.register(Link(connection), selectors.EVENT_READ)
+        else:
+            connection.close()
+
+    def _handle(self, source: Link, message: Message) -> None:
+        """A request that fails gets no answer: the driver hears of it and ends the job."""
+        kind = message.pop("type")
+        try:
+            if kind in ("error", "progress"):
+                self._driver.send({"type": kind, **message})
+                return
+            party = "driver" if source is self._driver else "rank"
+            answer = getattr(self._node, f"{party}_{kind}")(**message)
+        except EemarkError as error:
+            self._report(error)
+            return
+        with suppress(OSError):
+            if isinstance(answer, bytes):
+                source.connection.sendall(answer)
+            else:
+                source.send({"type": "answer", **(answer or {})})
+
+    def _report(self, error: EemarkError) -> None:
+        with suppress(OSError):
+            self._driver.send(error_message(error))
+
+
+def main() -> None:
+    job, *inherited = sys.argv[1:]
+    driver = Link(socket.socket(fileno=int(inherited[0]))) if inherited else call_driver()
+    with suppress(BrokenPipeError, ConnectionResetError):
+        Agent(job, driver).serve()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Runs any MPI program: its time and energy, without scores."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from eemark._base.errors import InputError
+from eemark.results.result import Result
+from eemark.results.store import Store
+from eemark.runner.builds import build_dir
+from eemark.runner.job import Job
+from eemark.runner.launchers.own_line import OwnLine
+from eemark.runner.rank_line import rank_line
+from eemark.runner.record.document import Subject
+from eemark.runner.record.finish import launch_and_store
+from eemark.runner.session import Progress, Session
+from eemark.toolchain.cache import digest
+from eemark.toolchain.mpi import Mpi, mpi4py_environment
+from eemark.toolchain.process import run_tool
+
+_LINKED_MPI = re.compile(r"^\s*(libmpi(?:ch|_cray|_gnu\w*)?\.so\.(\d+)) => (\S*)", re.MULTILINE)
+
+
+def run_command(
+    command: Sequence[str],
+    job: Job,
+    output: str | Path | None = None,
+    *,
+    name: str | None = None,
+    stdout: int | None = 1,
+    progress: Progress | None = None,
+) -> Result:
+    """Run `command` under the job's launcher. Its output goes to the descriptor `stdout`.
+
+    With None, the output is only shown if the program fails.
+    """
+    if not command:
+        raise InputError(
+            "no command is given", remedy="Put it after --, as in: eemark exec -- ./app"
+        )
+    if not (program := shutil.which(command[0])):
+        remedy = "Give its path, as in ./app, or put it on PATH."
+        raise InputError("no such program", place=command[0], remedy=remedy)
+    name = name or Path(command[0]).name
+    with Store(output, name) as store, Session(job, progress) as session:
+        own_line = isinstance(session.launcher, OwnLine)
+        if not own_line:
+            _require_same_mpi(program, session.mpi)
+        wanted = session.runtime_needs_library or session.metering.uses_model
+        library = None
+        if wanted or session.runtime.clock():  # the agent must learn the ranks' CPUs
+            session.progress("building", 0, 0)
+            library = session.builds.runtime_library().path
+        session.prepare(
+            store.staging, library=bool(library), ranks=None if own_line else session.layout.ranks
+        )
+        variables, folders = mpi4py_environment(session.mpi, build_dir(job))
+        line = rank_line(session, command, library, variables, folders)
+        work = {"name": name, "fingerprint": digest(*command), "kernel_revision": None}
+        subject = Subject("exec", {"work": work | {"command": list(command)}}, bool(library))
+        sys.stdout.flush()
+        return launch_and_store(session, store, subject, line, stdout=stdout)
+
+
+def _require_same_mpi(program: str, mpi: Mpi) -> None:
+    """Under another MPI's launcher, a program can run as N jobs of one rank and still exit 0."""
+    if not (linked := _LINKED_MPI.search(run_tool(["ldd", program])[1])):
+        return
+    abi = "openmpi" if linked[2] in ("20", "40") else "mpich"
+    if abi != mpi.abi:
+        theirs = "Open MPI" if abi == "openmpi" else "MPICH"
+        cause = f"built for {theirs} ({linked[1]}), but this job uses {mpi.version}"
+        raise InputError(cause, place=program, remedy="Name the program's own mpicc with --mpi.")

@@ -1,0 +1,114 @@
+"""How and where work is run: the options that belong to a machine, not to a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from eemark._base.errors import InputError
+from eemark._base.tables import convert, refuse_unknown
+from eemark._base.text import read_toml, require_format
+from eemark._base.units import parse_mhz, parse_seconds
+from eemark.profile.values import MAX_RANKS
+
+IoCache = Literal["sync", "direct", "cached"]
+
+_PATHS = ("io_dir", "build_dir", "kernels", "machine_file")
+_WITH_UNITS = {
+    "time_limit": lambda text: parse_seconds(text, "s"),
+    "idle": lambda text: parse_seconds(text, "s"),
+    "uncore_mhz": parse_mhz,
+}
+_POSITIVE = (
+    *("ranks", "nodes", "ranks_per_node", "cpus_per_rank"),
+    *("time_limit", "idle", "uncore_mhz", "power_cap"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Each field is the command-line option of that name. Times are seconds."""
+
+    ranks: int | None = None
+    nodes: int | None = None
+    ranks_per_node: int | None = None
+    cpus_per_rank: int = 1
+    hosts: tuple[str, ...] = ()
+    oversubscribe: bool = False
+    launcher: str | None = None
+    mpi: str | None = None
+    time_limit: float | None = None
+
+    runtime: str = "baseline"
+    control: str = "auto"
+    trace: bool = False
+    library: bool = False
+    compute_fraction: float | None = None
+    exclusive: bool = False
+    turbo: bool | None = None
+    uncore_mhz: int | None = None
+    power_cap: float | None = None
+
+    meter: tuple[str, ...] = ("auto",)
+    idle: float | None = None
+    machine_file: str | None = None
+
+    io_dir: str = "."
+    io_cache: IoCache = "sync"
+    cc: str | None = None
+    cflags: str = ""
+    kernels: str | None = None
+    build_dir: str | None = None
+
+    def updated(self, options: Mapping[str, Any], place: str = "") -> Job:
+        """Return this job with `options`, each checked. Keys may have hyphens."""
+        from typing import get_type_hints
+
+        hints = get_type_hints(Job)
+        options = {key.replace("-", "_"): value for key, value in options.items()}
+        refuse_unknown(options, [field.name for field in fields(Job)], place)
+        changes = {}
+        for key, value in options.items():
+            where = f"{place}: {key}" if place else f"--{key.replace('_', '-')}"
+            changes[key] = convert(_plain(key, value, where), hints[key], where)
+            _check_range(key, changes[key], where)
+        return replace(self, **changes)
+
+
+def load_site(path: str | Path) -> Job:
+    """Read a site file. Its relative paths start at its own folder."""
+    table = read_toml(Path(path))
+    require_format(table.pop("format", 1), 1, str(path))
+    job = Job().updated(table, str(path))
+    given = {key.replace("-", "_") for key in table}
+    folder = Path(path).absolute().parent
+    return job.updated({key: folder / getattr(job, key) for key in _PATHS if key in given})
+
+
+def _plain(key: str, value: Any, place: str) -> Any:
+    if key in _PATHS and isinstance(value, str | Path):
+        import os.path
+
+        return os.path.expanduser(os.path.expandvars(value))  # noqa: PTH111 (never raises)
+    if not isinstance(value, str):
+        return value
+    if key in ("meter", "hosts"):
+        return [value] if key == "meter" else value.replace(",", " ").split()
+    try:
+        return _WITH_UNITS[key](value) if key in _WITH_UNITS else value
+    except ValueError as error:
+        raise InputError(f"cannot read '{value}'", place=place, remedy=str(error)) from None
+
+
+def _check_range(key: str, value: Any, place: str) -> None:
+    if value is None:
+        return
+    if key in _POSITIVE and not 0 < value <= MAX_RANKS:
+        remedy = f"Give a number above 0, up to {MAX_RANKS}."
+        raise InputError(f"{value} is out of range", place=place, remedy=remedy)
+    if key == "compute_fraction" and not 0 <= value <= 1:
+        raise InputError(f"{value} is out of range", place=place, remedy="Give 0 to 1.")
+    if key == "meter" and not value:
+        raise InputError("the list is empty", place=place, remedy='For time only, write "none".')

@@ -1,0 +1,18 @@
+"""MPICH's launcher, which Intel MPI and MVAPICH also use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from eemark.runner.launchers.base import Launcher
+from eemark.runner.layout import Layout
+
+
+class Hydra(Launcher):
+    summary = "MPICH's mpiexec"
+    parameters = ("path",)
+
+    def ranks(self, layout: Layout, command: Sequence[str], passed: Sequence[str]) -> list[str]:
+        hosts = ["-hosts", ",".join(self.job.hosts[: layout.nodes])] if self.job.hosts else []
+        counts = ["-n", str(layout.ranks), "-ppn", str(layout.ranks_per_node)]
+        return [self._mpiexec(), *hosts, *counts, *command]

@@ -1,0 +1,35 @@
+"""`--launcher none`: the user's command holds its own launch line."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from eemark.runner.launchers.base import Launcher
+from eemark.runner.layout import Layout
+
+
+class OwnLine(Launcher):
+    summary = "exec only: the command is your own launch line"
+
+    def ranks(self, layout: Layout, command: Sequence[str], passed: Sequence[str]) -> list[str]:
+        return list(command)
+
+    def agents(self, nodes: int, command: Sequence[str], passed: Sequence[str]) -> list[str] | None:
+        from eemark.runner.launchers import choose_launcher
+
+        usual = choose_launcher(self.job.updated({"launcher": None}), self.mpi)
+        return usual.agents(nodes, command, passed)
+
+    def with_environment(self, line: Sequence[str], variables: Mapping[str, str]) -> list[str]:
+        """Give `variables` to the ranks alone where the launcher is known, else to the line."""
+        program = Path(line[0]).name
+        pairs = [f"{name}={value}" for name, value in variables.items()]
+        if program == "srun" and not any("," in pair for pair in pairs):
+            return [line[0], f"--export=ALL,{','.join(pairs)}", *line[1:]]
+        if not program.startswith(("mpiexec", "mpirun", "orterun")):
+            return ["env", *pairs, *line]
+        if self.mpi.abi == "openmpi":
+            return [line[0], *(word for pair in pairs for word in ("-x", pair)), *line[1:]]
+        options = (word for item in variables.items() for word in ("-genv", *item))
+        return [line[0], *options, *line[1:]]

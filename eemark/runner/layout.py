@@ -1,0 +1,63 @@
+"""How many nodes and ranks a job has. Ranks are numbered node by node."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from eemark._base.errors import InputError
+from eemark.runner.job import Job
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Every node but the last has `ranks_per_node` ranks."""
+
+    nodes: int
+    ranks: int
+    ranks_per_node: int
+    cpus_per_rank: int = 1
+
+
+def in_allocation() -> bool:
+    """Whether this process runs inside a Slurm job."""
+    return "SLURM_JOB_ID" in os.environ
+
+
+def count_nodes(job: Job) -> int:
+    """Return the number of nodes: the job's own, or else all that it was given."""
+    if job.nodes:
+        return job.nodes
+    if job.ranks and job.ranks_per_node:
+        return -(-job.ranks // job.ranks_per_node)
+    given = len(job.hosts) or _allocated("SLURM_JOB_NUM_NODES") or 1
+    return min(given, job.ranks or given)
+
+
+def make_layout(job: Job, nodes: int, cores: int) -> Layout:
+    """Settle the ranks for `nodes` nodes that each have `cores` usable cores."""
+    whole_allocation = nodes == _allocated("SLURM_JOB_NUM_NODES") and job.cpus_per_rank == 1
+    ranks = (
+        job.ranks
+        or nodes * (job.ranks_per_node or 0)
+        or (_allocated("SLURM_NTASKS") if whole_allocation else None)
+        or nodes * max(1, cores // job.cpus_per_rank)
+    )
+    per_node = job.ranks_per_node or -(-ranks // nodes)
+    if -(-ranks // per_node) != nodes:
+        cause = f"{ranks} ranks at {per_node} per node do not make {nodes} nodes"
+        raise InputError(cause, remedy="Make -n the product of --nodes and --ranks-per-node.")
+    return Layout(nodes, ranks, min(per_node, ranks), job.cpus_per_rank)
+
+
+def require_cores(layout: Layout, cores: int) -> None:
+    """Refuse a layout whose ranks would share cores."""
+    if (needed := layout.ranks_per_node * layout.cpus_per_rank) > cores:
+        cause = f"the ranks need {needed} cores on a node, and it has {cores}"
+        remedy = "Use fewer ranks or more nodes, or give --oversubscribe to let them share."
+        raise InputError(cause, remedy=remedy)
+
+
+def _allocated(variable: str) -> int | None:
+    value = os.environ.get(variable, "")
+    return int(value) if in_allocation() and value.isdecimal() else None

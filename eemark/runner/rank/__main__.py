@@ -1,0 +1,78 @@
+"""Joins the job, hands the plan to the engine, and reports to the node's agent."""
+
+from __future__ import annotations
+
+import os
+import resource
+import socket
+import time
+
+import mpi4py
+
+from eemark._base.errors import EemarkError, RunError
+from eemark.runner.wire import JOB_VARIABLE, Link, agent_address, error_message
+
+mpi4py.rc.thread_level = "single"  # locks would slow every call
+
+from mpi4py import MPI  # noqa: E402
+
+from eemark._base.tables import from_table  # noqa: E402
+from eemark.runner.rank.program import Program  # noqa: E402
+from eemark.runner.rank.work import Work  # noqa: E402
+
+_LONGEST_NAP = 0.1
+
+
+def run(agent: Link, world: MPI.Intracomm) -> None:
+    rank, cpus = world.rank, sorted(os.sched_getaffinity(0))
+    agent.ask({"type": "hello", "rank": rank, "size": world.size, "pid": os.getpid(), "cpus": cpus})
+    world.Barrier()
+    orders = agent.ask({"type": "ready", "rank": rank})
+    work = from_table(Work, orders["work"], "the plan")
+    active = world.Split(0 if rank < work.plan.active_ranks else MPI.UNDEFINED, rank)
+    record = None
+    if active != MPI.COMM_NULL:
+        program = Program(work, MPI.Intracomm(active), agent, orders["leader"], orders["origin"])
+        record = program.run()
+    if work.plan.active_ranks < world.size:
+        _sleep_through(world.Ibarrier())
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    agent.ask({"type": "record", "rank": rank, "engine": record, "peak_memory_bytes": peak})
+
+
+def _sleep_through(request: MPI.Request) -> None:
+    """A spare rank must not spin: it would draw as much power as one that works."""
+    nap = 0.001
+    while not request.Test():
+        time.sleep(nap := min(2 * nap, _LONGEST_NAP))
+
+
+def main() -> None:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(agent_address(os.environ[JOB_VARIABLE]))
+    except OSError:
+        print(f"eemark: {socket.gethostname()} has a rank but no agent", flush=True)
+        os._exit(1)
+    agent, world = Link(connection), MPI.COMM_WORLD
+    try:
+        run(agent, world)
+    except ConnectionError:
+        os._exit(1)
+    except (EemarkError, MPI.Exception, MemoryError) as caught:
+        error = (
+            caught if isinstance(caught, EemarkError) else RunError(str(caught) or "out of memory")
+        )
+        error.place = ": ".join(filter(None, (f"rank {world.rank}", error.place)))
+        agent.send(error_message(error))
+        agent.read()  # until the driver has heard, and ends the job
+        os._exit(1)
+    except BaseException:
+        import traceback
+
+        traceback.print_exc()
+        os._exit(1)  # MPI_Finalize would wait for ranks that are waiting for this one
+
+
+if __name__ == "__main__":
+    main()

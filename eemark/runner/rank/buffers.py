@@ -1,0 +1,71 @@
+"""A rank's buffers: aligned, staggered, and touched first by the rank itself."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from contextlib import suppress
+
+import numpy as np
+
+from eemark._base.errors import RunError
+from eemark._base.units import format_bytes
+from eemark.kernels.datatypes import DataType
+from eemark.kernels.references import Array
+from eemark.runner.rank.work import Work
+
+_HUGE_PAGE = 2 << 20
+# Buffers at one offset in their pages fight over cache sets and alias in the store queue.
+_STAGGER = 21 * 64
+
+
+class Buffers:
+    """Hands out filled buffers, and keeps them alive. Their content depends only on the rank."""
+
+    def __init__(self, work: Work, engine: ctypes.CDLL, rank: int) -> None:
+        self._work, self._engine, self._rank = work, engine, rank
+        self._by_address: dict[int, Array] = {}
+
+    def __getitem__(self, address: int) -> Array:
+        return self._by_address[address]
+
+    def values(self, data_type: DataType) -> int:
+        """Return the address of a new buffer of values in range."""
+        plan = self._work.plan
+        buffer = self._allocate(plan.block_bytes * plan.blocks, data_type.numpy)
+        self.refill(buffer, data_type)
+        return int(buffer.ctypes.data)
+
+    def refill(self, buffer: Array, data_type: DataType) -> None:
+        address, bits, floating = buffer.ctypes.data, data_type.bits, data_type.floating
+        self._engine.eemark_fill(address, len(buffer), bits, floating, self._seed())
+
+    def indices(self, count: int) -> int:
+        """Return the address of a new buffer, each block of which shuffles 0 to `count` - 1."""
+        buffer = self._allocate(4 * count * self._work.plan.blocks, "uint32")
+        self._engine.eemark_shuffle(buffer.ctypes.data, count, self._seed())
+        for start in range(count, len(buffer), count):
+            buffer[start : start + count] = buffer[:count]
+        return int(buffer.ctypes.data)
+
+    def _seed(self) -> int:
+        return self._rank << 32 | len(self._by_address)
+
+    def _allocate(self, size: int, dtype: str) -> Array:
+        alignment = self._work.alignment
+        huge = self._work.huge_pages and size >= _HUGE_PAGE
+        boundary = max(alignment, _HUGE_PAGE if huge else mmap.PAGESIZE)
+        stagger = len(self._by_address) * _STAGGER % 4096 // alignment * alignment
+        try:
+            memory = mmap.mmap(-1, boundary + stagger + size, flags=mmap.MAP_PRIVATE)
+        except OSError as error:
+            cause = f"cannot get {format_bytes(size)} of memory: {error.strerror}"
+            raise RunError(cause, remedy="Lower memory or granularity in the profile.") from None
+        whole = np.frombuffer(memory, np.uint8)
+        start = -whole.ctypes.data % boundary
+        if huge:
+            with suppress(OSError):
+                memory.madvise(mmap.MADV_HUGEPAGE, start, size // _HUGE_PAGE * _HUGE_PAGE)
+        buffer = whole[start + stagger :][:size].view(dtype)
+        self._by_address[buffer.ctypes.data] = buffer
+        return buffer

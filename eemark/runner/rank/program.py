@@ -1,0 +1,132 @@
+"""One active rank's run: set-up, checks, warm-up, and the timed iterations."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+from statistics import median
+
+from mpi4py import MPI
+
+from eemark._base.errors import RunError
+from eemark.runner.rank import engine as c
+from eemark.runner.rank.buffers import Buffers
+from eemark.runner.rank.checks import check_outputs, check_ranges
+from eemark.runner.rank.stamps import Stamps
+from eemark.runner.rank.steps import Steps
+from eemark.runner.rank.work import Work
+from eemark.runner.wire import Link, Message
+
+_WARM_UP_SECONDS = 0.05
+_TRIAL_SECONDS = 0.15
+_TRIALS = 3
+_DISK_REMEDY = "Check the space and quota of --io-dir, or lower size."
+
+
+class Program:
+    def __init__(
+        self, work: Work, active: MPI.Intracomm, agent: Link, leader: bool, origin: float
+    ) -> None:
+        self._work, self._active, self._agent, self._leader = work, active, agent, leader
+        self._engine = c.load_engine(work.engine)
+        self._buffers = Buffers(work, self._engine, active.rank)
+        try:
+            self._steps = steps = Steps(work, active, self._buffers)
+        except OSError as error:
+            remedy = "Every node must see the build folder, and be able to write to --io-dir."
+            raise RunError(f"cannot set up: {error}", remedy=remedy) from None
+        self._stamps = Stamps(work, steps.sequence, active, origin)
+        self._plan = c.EnginePlan(
+            steps=steps.array,
+            sequence=(ctypes.c_int * len(steps.sequence))(*steps.sequence),
+            step_count=len(steps.array),
+            length=len(steps.sequence),
+            block_bytes=work.plan.block_bytes,
+            blocks=work.plan.blocks,
+            passes_per_period=work.passes_per_period,
+            period=work.period,
+            stamps=self._stamps.array,
+            hooks=c.runtime_hooks(),
+            comm=active.py2f(),
+        )
+
+    def run(self) -> Message:
+        """Return this rank's record."""
+        check_outputs(self._steps, self._buffers)
+        self._warm_up()
+        if self._work.iterations:
+            record = {"iterations": [self._timed(n) for n in range(self._work.iterations)]}
+        else:
+            record = self._calibrate()
+        check_ranges(self._steps, self._buffers)
+        for file in self._steps.files.values():
+            file.close()
+        return record
+
+    def _warm_up(self) -> None:
+        """One pass, and then as many as fit a moment. All ranks must make the same number."""
+        self._prepare(1)
+        start = MPI.Wtime()
+        self._require(self._engine.eemark_warm_up(self._plan, 1))
+        one = self._active.allreduce(MPI.Wtime() - start, MPI.MAX)
+        passes = min(self._work.plan.passes, int(_WARM_UP_SECONDS / max(one, 1e-6)))
+        self._prepare(passes)
+        self._require(self._engine.eemark_warm_up(self._plan, passes))
+
+    def _timed(self, number: int) -> Message:
+        self._prepare(self._work.plan.passes)
+        if self._active.rank == 0:
+            self._agent.send({"type": "progress", "done": number, "of": self._work.iterations})
+        self._mark("open")
+        window = self._iterate(self._work.plan.passes)
+        self._mark("close")
+        return {
+            **{name: getattr(window, name) for name, *_ in window._fields_},
+            "kernels": [step.seconds for step in self._steps.array],
+            "together": self._stamps.together(),
+        }
+
+    def _calibrate(self) -> Message:
+        """Grow a trial until it is long enough to trust, then take the median of a few."""
+
+        def trial(passes: int) -> float:
+            self._prepare(passes)
+            window = self._iterate(passes)
+            return float(self._active.allreduce(window.finished - window.start, MPI.MAX))
+
+        passes = 1
+        while (seconds := trial(passes)) < _TRIAL_SECONDS:
+            passes = int(passes * min(20, 1.2 * _TRIAL_SECONDS / max(seconds, 1e-9))) + 1
+        more = [trial(passes) for _ in range(_TRIALS - 1) if seconds < 10 * _TRIAL_SECONDS]
+        return {"pass_seconds": median([seconds, *more]) / passes}
+
+    def _prepare(self, passes: int) -> None:
+        calls = self._steps.group.calls()
+        for kernel, file in self._steps.files.items():
+            try:
+                file.prepare(calls[kernel] * passes)
+            except OSError as error:
+                cause = f"cannot prepare the file of {kernel.name}: {error.strerror}"
+                raise RunError(cause, remedy=_DISK_REMEDY) from None
+        self._active.Barrier()
+
+    def _iterate(self, passes: int) -> c.Window:
+        window = c.Window()
+        self._require(self._engine.eemark_iterate(self._plan, passes, window))
+        return window
+
+    def _mark(self, edge: str) -> None:
+        if self._leader:
+            self._agent.ask({"type": "mark", "edge": edge})
+
+    def _require(self, code: int) -> None:
+        if code == 0:
+            return
+        kernel = self._steps.group.kernels[self._plan.failed_step]
+        if code == c.UNFILLED or code == -errno.ENODATA:
+            cause = "part of its block did not arrive"
+        else:
+            cause = os.strerror(-code) if code < 0 else MPI.Get_error_string(code).splitlines()[0]
+        remedy = _DISK_REMEDY if kernel.family.kind == "io" else "Check the MPI installation."
+        raise RunError(f"{kernel.name} failed: {cause}", remedy=remedy)

@@ -1,0 +1,84 @@
+"""Turns a rank's share of the plan into the engine's steps."""
+
+from __future__ import annotations
+
+import ctypes
+from pathlib import Path
+
+from mpi4py import MPI
+
+from eemark.kernels.counts import data_block_bytes
+from eemark.kernels.datatypes import DataType
+from eemark.kernels.names import Kernel
+from eemark.profile.roles import Role, role
+from eemark.runner.rank import engine as c
+from eemark.runner.rank.buffers import Buffers
+from eemark.runner.rank.files import ScratchFile
+from eemark.runner.rank.work import Work
+
+
+class Steps:
+    """Step i belongs to kernel i of the rank's group. This object owns all that they point to."""
+
+    def __init__(self, work: Work, active: MPI.Intracomm, buffers: Buffers) -> None:
+        plan, rank = work.plan, active.rank
+        number = next(i for i, group in enumerate(plan.groups) if rank in group.ranks)
+        self.group = plan.groups[number]
+        self.pairs: dict[DataType, c.Pair] = {}
+        self.files: dict[Kernel, ScratchFile] = {}
+        self.builds = {build.name: build for build in work.kernels}
+        self.array = (c.Step * len(self.group.kernels))()
+        self._work, self._buffers, self._rank, self._number = work, buffers, rank, number
+        self._own = MPI.Intracomm(active.Split(number, rank))
+        leaders = active.Split(0 if rank == self.group.ranks[0] else MPI.UNDEFINED, number)
+        self._comms = {"global": active, "pair": active, "group": self._own, "leader": leaders}
+        roles = [role(plan, self.group, kernel, rank) for kernel in self.group.kernels]
+        for step, kernel, part in zip(self.array, self.group.kernels, roles, strict=True):
+            if part:
+                self._fill(step, kernel, part)
+        self.sequence = [index for index in self.group.sequence if roles[index]]
+
+    def _fill(self, step: c.Step, kernel: Kernel, part: Role) -> None:
+        family, build = kernel.family, self.builds[kernel.build_name]
+        library = ctypes.CDLL(build.library)
+        step.run = c.KernelFunction(("eemark_kernel", library))
+        step.fills_output, step.compute_fraction = part.fills_output, build.compute_fraction
+        by_kind = {"compute": c.COMPUTE, "io": c.POSIX_IO, "sleep": c.SLEEP}
+        step.activity = c.MPI_CALL if family.among else by_kind[family.kind]
+        step.call.nanoseconds = kernel.nanoseconds
+        if family.kind == "mpi":
+            step.call.comm = self._comms[family.among].py2f()
+            step.call.root, step.call.is_root = part.root, part.is_root
+            step.call.peers = (ctypes.c_int * len(part.peers))(*part.peers)
+            step.call.peer_count = len(part.peers) // (2 if family.pattern == "alltoall" else 1)
+        if kernel.type:
+            self._give_buffers(step, kernel, kernel.type)
+        if family.kind == "io":
+            self._give_file(step, kernel)
+            if family.pattern == "write" and self._work.io_cache != "cached":
+                step.flush = c.KernelFunction(("eemark_flush", library))
+
+    def _give_buffers(self, step: c.Step, kernel: Kernel, data_type: DataType) -> None:
+        buffers, block = self._buffers, self._work.plan.block_bytes
+        if data_type not in self.pairs:
+            self.pairs[data_type] = c.Pair(buffers.values(data_type), buffers.values(data_type))
+        step.pair = ctypes.pointer(self.pairs[data_type])
+        step.call.count = block // data_type.bytes
+        step.data_block_bytes = data_block_bytes(kernel, block)
+        if kernel.family.data == "indices":
+            step.data = buffers.indices(step.call.count)
+        elif kernel.family.data == "values":
+            step.data = buffers.values(data_type)
+
+    def _give_file(self, step: c.Step, kernel: Kernel) -> None:
+        work, shared = self._work, bool(kernel.family.among)
+        owner = f"group{self._number}" if shared else f"rank{self._rank}"
+        block = self._buffers[step.pair.contents.input][: step.call.count]
+        file = self.files[kernel] = ScratchFile(
+            Path(str(work.scratch), f"{owner}-{kernel.name}"),
+            work.io_cache,
+            work.plan.block_bytes,
+            block if kernel.family.pattern == "read" else None,
+            self._own if shared else None,
+        )
+        step.call.file, step.file_start, step.file_step = file.handle, file.start, file.step

@@ -1,0 +1,51 @@
+"""The command line that starts a job's ranks, with the environment that only they get."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from eemark.runner.child import passed_variables, python_command
+from eemark.runner.launchers.own_line import OwnLine
+from eemark.runner.session import Session
+from eemark.runner.shim import prepended
+from eemark.runner.wire import JOB_VARIABLE
+
+# Without them, an allreduce among more ranks than cores takes milliseconds under MPICH.
+_THROTTLE = {
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "16",
+}
+LIBRARY_VARIABLE = "EEMARK_ATTACH"
+
+
+def rank_line(
+    session: Session,
+    command: Sequence[str],
+    library: Path | None,
+    variables: Mapping[str, str],
+    library_folders: Sequence[Path] = (),
+) -> list[str]:
+    """Return the launch line for `command`, with `library` preloaded if one is given."""
+    layout, launcher = session.layout, session.launcher
+    variables = {**variables, JOB_VARIABLE: session.token}
+    paths = {"LD_LIBRARY_PATH": list(map(str, library_folders)), "LD_PRELOAD": []}
+    if library:
+        # LD_PRELOAD splits at spaces, so it gets a bare name.
+        paths["LD_LIBRARY_PATH"].append(str(library.parent))
+        paths["LD_PRELOAD"].append(library.name)
+        variables[LIBRARY_VARIABLE] = session.token
+    if isinstance(launcher, OwnLine):
+        return launcher.with_environment(command, variables | prepended(paths))
+    threads = min(node["usable_threads"] for node in session.nodes.values())
+    settings = {
+        "binding": [layout.ranks_per_node, layout.cpus_per_rank],
+        "defaults": {"OMP_NUM_THREADS": str(layout.cpus_per_rank)}
+        | (_THROTTLE if layout.ranks_per_node > threads else {}),
+        "variables": variables,
+        "paths": paths,
+    }
+    # In hex, because launchers pass their arguments through shells and parsers of their own.
+    shim = python_command("eemark.runner.shim", json.dumps(settings).encode().hex(), *command)
+    return launcher.ranks(layout, shim, passed_variables())

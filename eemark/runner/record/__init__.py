@@ -1,0 +1,1 @@
+"""From what agents and ranks reported to a result document. Private."""

@@ -1,0 +1,61 @@
+"""Stands between the launcher and each rank: binds it, sets its environment, and becomes it.
+
+This is why the launcher is never preloaded, and why binding is the same under every launcher.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+
+from eemark.machine.topology import usable_cores
+
+_LOCAL_RANK = (
+    "MPI_LOCALRANKID",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "FLUX_TASK_LOCAL_ID",
+    "SLURM_LOCALID",  # last: mpiexec inside a Slurm job inherits it
+)
+
+
+def cpus_for(cores: Sequence[Sequence[int]], local: int, ranks: int, each: int) -> list[int] | None:
+    """Give out one thread of each core first. None: too few, so the launcher's binding stays."""
+    order = [cpu for threads in zip_longest(*cores) for cpu in threads if cpu is not None]
+    return (
+        order[local * each : (local + 1) * each]
+        if max(ranks, local + 1) * each <= len(order)
+        else None
+    )
+
+
+def prepended(paths: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Return search paths with `paths` in front of what they already hold."""
+    return {
+        name: ":".join(filter(None, [*first, os.environ.get(name)]))
+        for name, first in paths.items()
+        if first
+    }
+
+
+def main() -> None:
+    settings, command = json.loads(bytes.fromhex(sys.argv[1])), sys.argv[2:]
+    local = next((int(os.environ[name]) for name in _LOCAL_RANK if name in os.environ), None)
+    if local is not None and (cpus := cpus_for(usable_cores(), local, *settings["binding"])):
+        os.sched_setaffinity(0, cpus)
+    environment = {**settings["defaults"], **os.environ, **settings["variables"]}
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, which exec would keep
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment | prepended(settings["paths"]))
+    except OSError as error:
+        sys.exit(f"eemark: cannot start {command[0]}: {error.strerror}")
+
+
+if __name__ == "__main__":
+    main()

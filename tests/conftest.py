@@ -1,0 +1,96 @@
+"""Fixtures for tests that run eemark as a user does."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import ROOT
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+TINY = ("--set", "general.size=64K", "--set", "general.granularity=16K")
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    """One cache for all tests. Its keys cover everything that a build depends on."""
+    return ROOT / "generated" / "tests"
+
+
+@pytest.fixture(scope="session", params=["bundled", "openmpi"])
+def mpi(request):
+    """The value of --mpi for each MPI that is tested."""
+    if request.param == "bundled":
+        return "bundled"
+    return shutil.which("mpicc.openmpi") or pytest.skip("Debian's Open MPI is not installed")
+
+
+@dataclass
+class Eemark:
+    """Runs the command in a folder of its own, on the bundled MPI unless --mpi says otherwise."""
+
+    folder: Path
+    environment: dict
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(
+            [sys.executable, "-m", "eemark", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def __call__(self, *arguments, status=0, env=None):
+        """Return the finished process, having checked its status and that it has no traceback."""
+        with self.start(*arguments, env=env) as process:
+            stdout, stderr = process.communicate()
+        assert "Traceback" not in stderr, stderr
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+    def json(self, command, *arguments, **options):
+        return json.loads(self(command, "--json", *arguments, **options).stdout)
+
+    def profile(self, *groups, name="test.ini", **general):
+        """Write a small profile. Each group is a sequence, or the lines of its section."""
+        general = {"iterations": 2, "size": "64K", "granularity": "16K"} | general
+        lines = ["[general]", *(f"{key} = {value}" for key, value in general.items())]
+        for letter, group in zip("ABCDEFGH", groups, strict=False):
+            lines += [f"[{letter}]", group if "=" in group else f"function = {group}"]
+        (self.folder / name).write_text("\n".join(lines))
+        return name
+
+
+def make_eemark(folder, build_dir):
+    """For fixtures of a wider scope than `eemark`."""
+    build_dir.mkdir(parents=True, exist_ok=True)
+    (folder / "generated").symlink_to(build_dir)
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("EEMARK_", "SLURM_"))}
+    own = {
+        "MPICC": str(Path(sys.executable).with_name("mpicc")),
+        "EEMARK_STATE_DIR": str(folder / ".state"),
+    }
+    return Eemark(folder, inherited | own)
+
+
+@pytest.fixture
+def eemark(tmp_path, build_dir):
+    return make_eemark(tmp_path, build_dir)

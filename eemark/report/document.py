@@ -1,0 +1,148 @@
+"""A report before it has a format: sections of text, facts, tables and figures.
+
+Every string is plain text. A writer in `formats` escapes it, so a builder never does::
+
+    rows = [("A", Interval(1.08, 1.05, 1.11)), ("B", None)]
+    columns = [Column("System"), Column("Efficiency", "ratio", decimals=2)]
+    table = Table("ranking", "Efficiency against the reference", "measured, wall", columns, rows)
+    document = Document("Tender 7", [Section("Conclusion", [Text("A leads.", "lead"), table])])
+    write_report(document, Path("report.html"), "html")
+
+A document holds nothing of the time or place of its making, so that it repeats byte for byte.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+Tone = Literal["plain", "lead", "note", "warning"]
+
+
+class Interval(NamedTuple):
+    """A value and its bounds. Each is None where it is not known."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+# None is a missing figure: a dash to a reader, an empty field in CSV, null in JSON.
+Cell = str | int | float | Interval | None
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. `lead` is for a conclusion, `note` for small print."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    """A list of sentences."""
+
+    items: Sequence[str]
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Pairs of a term and its description."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
+class Highlight(NamedTuple):
+    """A headline figure, already in words. `note` holds its interval and where it came from."""
+
+    title: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Highlights:
+    """Up to four headline figures, side by side."""
+
+    items: Sequence[Highlight]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Floats get `decimals` places, or else four significant digits."""
+
+    title: str
+    unit: str = ""
+    decimals: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`name` is a few lower-case words with hyphens, unique in the document, and no user's text.
+
+    `label` says where the figures came from, as in `estimated, package, emulated clock`, and is
+    printed with the table in every format. The rows at the indexes `strong` stand out.
+    """
+
+    name: str
+    caption: str
+    label: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    strong: Sequence[int] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A plot. `name` and `label` are as a table's; the label is drawn inside the figure.
+
+    `draw` fills an empty matplotlib figure, `height` inches tall, and is called only by formats
+    that show figures. Style and layout are set for it, and `$` is plain text. `drawing` has the
+    colours, and `short` for users' names. Put a legend outside with `drawing.legend`.
+    """
+
+    name: str
+    caption: str
+    label: str
+    draw: Callable[[Canvas], None]
+    height: float = 3.0
+
+
+Block = Text | Bullets | Facts | Highlights | Table | Figure
+_Kind = TypeVar("_Kind")
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and what stands under it. `level` 2 puts it inside the section before it."""
+
+    title: str
+    blocks: Sequence[Block]
+    level: Literal[1, 2] = 1
+
+
+@dataclass(frozen=True)
+class Document:
+    """The conclusion is the first section. `labels` are the kinds of figure that it holds.
+
+    `records` are the rows of the CSV file; without them, it has a row for each figure of each
+    table. `data` is added to the JSON object, beside the tables.
+    """
+
+    title: str
+    sections: Sequence[Section]
+    subtitle: str = ""
+    labels: Sequence[str] = ()
+    records: Sequence[Mapping[str, str | float | None]] = ()
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+    def blocks(self, kind: type[_Kind]) -> Iterator[_Kind]:
+        """Return the blocks of one kind, in order."""
+        return (b for section in self.sections for b in section.blocks if isinstance(b, kind))

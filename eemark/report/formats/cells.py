@@ -1,0 +1,52 @@
+"""A table's cells in words, the same in every format."""
+
+from __future__ import annotations
+
+from eemark.report.document import Cell, Column, Interval, Table
+from eemark.report.words import MISSING, number
+
+
+def printable(text: str) -> str:
+    """Return `text` on one line, without characters that steer a terminal or reverse the text."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() else " " if c.isspace() else "\N{REPLACEMENT CHARACTER}" for c in text
+    )
+
+
+def figure_text(value: float | None, decimals: int | None = None) -> str:
+    if value is None:
+        return MISSING
+    if decimals is not None:
+        return f"{round(value, decimals) + 0.0:,.{decimals}f}"  # adding 0.0 turns -0.0 into 0.0
+    return f"{value:,}" if isinstance(value, int) else number(value)
+
+
+def cell_text(cell: Cell, column: Column) -> tuple[str, str]:
+    """Return a cell's value, and its interval if it has one."""
+    if isinstance(cell, str):
+        return printable(cell), ""
+    value, low, high = cell if isinstance(cell, Interval) else Interval(cell)
+    bounds = f"[{figure_text(low, column.decimals)}, {figure_text(high, column.decimals)}]"
+    return figure_text(value, column.decimals), "" if low is None or high is None else bounds
+
+
+def heading(column: Column) -> str:
+    return f"{column.title} ({column.unit})" if column.unit else column.title
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    """Say of each column whether it is set flush right."""
+    return [
+        not any(isinstance(row[index], str) and row[index] for row in table.rows)
+        for index in range(len(table.columns))
+    ]
+
+
+def plain_rows(table: Table) -> list[list[str]]:
+    """Return every cell as one string."""
+    return [
+        [" ".join(filter(None, cell_text(*pair))) for pair in zip(row, table.columns, strict=True)]
+        for row in table.rows
+    ]

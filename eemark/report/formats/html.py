@@ -1,0 +1,42 @@
+"""One page that needs no other file, no script and no network."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from eemark._base.version import VERSION
+from eemark.report import drawing
+from eemark.report.document import Document, Figure
+from eemark.report.formats import cells
+
+_FOLDER = Path(__file__).parent
+_DOUBTFUL = re.compile(r"estimated|emulated|no energy|made.up", re.IGNORECASE)
+
+
+def html(document: Document) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: cells.printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return pages.get_template("page.html.j2").render(
+        document=document,
+        version=VERSION,
+        cells=cells,
+        kind=lambda block: type(block).__name__,
+        doubtful=_DOUBTFUL.search,
+        svg=_inline_svg,
+    )
+
+
+def _inline_svg(figure: Figure) -> Markup:
+    """Matplotlib has escaped the text. Its groups' names would repeat from figure to figure."""
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", drawing.svg(figure)))

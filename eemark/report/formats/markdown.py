@@ -1,0 +1,51 @@
+"""The text and tables, as GitHub and GitLab read Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from eemark.report.document import Block, Bullets, Document, Facts, Highlights, Table, Text
+from eemark.report.formats.cells import heading, numeric_columns, plain_rows, printable
+
+# Markup anywhere in a line, what would become a link, and what starts a list or a rule.
+_MARKUP = re.compile(r"[\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.|^[-+=](?![\d.])|(?<=^\d)[.)](?= )")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def markdown(document: Document) -> str:
+    parts = [f"# {escape(document.title)}", escape(document.subtitle)]
+    parts += [f"*{escape('; '.join(document.labels))}*"] if document.labels else []
+    for section in document.sections:
+        parts.append(f"{'#' * (section.level + 1)} {escape(section.title)}")
+        parts += map(_block, section.blocks)
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text).strip()).translate(_ENTITIES)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Text(text, tone):
+            return ("> " if tone == "warning" else "") + escape(text)
+        case Bullets(items):
+            return "\n".join(f"- {escape(item)}" for item in items)
+        case Facts(pairs):
+            return "\n".join(f"- **{escape(term)}:** {escape(text)}" for term, text in pairs)
+        case Highlights(items):
+            return _block(Facts([(t, f"{v} ({note})" if note else v) for t, v, note in items]))
+        case Table():
+            return _table(block)
+    return ""
+
+
+def _table(table: Table) -> str:
+    rows = [[escape(heading(column)) for column in table.columns]]
+    rows.append(["--:" if right else ":--" for right in numeric_columns(table)])
+    for index, row in enumerate(plain_rows(table)):
+        cells = map(escape, row)
+        rows.append([f"**{c}**" if c and index in table.strong else c for c in cells])
+    caption = f"**{escape(table.caption)}**" + (f" ({escape(table.label)})" if table.label else "")
+    body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join(filter(None, [caption, body, escape(table.note)]))

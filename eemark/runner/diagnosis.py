@@ -11,12 +11,15 @@ from typing import Any
 from eemark._base.availability import Availability
 from eemark._base.clock import Clock
 from eemark._base.errors import EemarkError
+from eemark.power.request import ClockRequest
 from eemark.profile.load import load_profile
+from eemark.runner.allocation import in_slurm_job
 from eemark.runner.benchmark import run_profile
 from eemark.runner.builds import build_dir
 from eemark.runner.fleet import Fleet
 from eemark.runner.job import Job
 from eemark.runner.launchers import choose_launcher
+from eemark.runner.launchers.srun import Srun
 from eemark.runner.layout import count_nodes
 from eemark.toolchain.mpi import find_mpi
 
@@ -36,6 +39,8 @@ def diagnose(job: Job, switching: bool) -> dict[str, Any]:
         tools += [_attempt("meter", _reader(plain, meter)) for meter in named]
     try:
         nodes = _examine(job, switching)
+        if can_run and switching:
+            _try_slurm(plain, nodes)
     except EemarkError as error:
         nodes, can_run = [], False
         tools.append(Availability("agents", "failed", error.cause, error.remedy))
@@ -80,19 +85,33 @@ def _reader(job: Job, meter: str) -> Callable[[], str]:
     return read
 
 
+def _try_slurm(job: Job, nodes: list[dict[str, Any]]) -> None:
+    """Only a run shows whether Slurm acts on a request for a clock."""
+    verdicts = [each for node in nodes for each in node["controls"] if each["name"] == "slurm"]
+    if verdicts and all(verdict["status"] == "works" for verdict in verdicts):
+        slow = replace(job, runtime="min-freq", control="slurm")
+        tried = _attempt("slurm", lambda: f"held {_trial(slow)['runtime']['mhz']} MHz; static only")
+        for verdict in verdicts:
+            verdict.update(asdict(tried))
+
+
 def _examine(job: Job, switching: bool) -> list[dict[str, Any]]:
     """The agents look, since the nodes that count may not be this one."""
     nodes, launcher = count_nodes(job), None
     try:
         launcher = choose_launcher(job, find_mpi(job.mpi, build_dir(job), nodes))
     except EemarkError:
-        if nodes > 1:
+        if nodes > 1 or job.hosts or in_slurm_job():  # this node must not pass for those
             raise
     fleet = Fleet(f"doctor-{Clock().now()}", Clock())
     try:
         fleet.start(launcher, nodes)
         described = fleet.ask("describe", meters=False)
         examined = fleet.ask("doctor", switching=switching)
+        if isinstance(launcher, Srun):
+            probed = fleet.ask("probe", controls=["slurm"], clock=ClockRequest("lowest").to_json())
+            for node, answer in zip(examined, probed, strict=True):
+                node["controls"].append(answer["verdicts"][0] | {"switching": None})
     finally:
         fleet.close()
     return [

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import selectors
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from eemark._base.clock import Clock
 from eemark._base.errors import RunError
+from eemark.runner.allocation import OVERLAP
 from eemark.runner.child import Child, passed_variables, python_command
 from eemark.runner.contact import CONTACT_VARIABLE, Reception
 from eemark.runner.launchers.base import Launcher
@@ -29,11 +31,15 @@ class AgentLostError(RunError):
 
 @dataclass
 class Agent:
-    """`origin` puts the node's monotonic clock on the job's timeline, to within `uncertainty`."""
+    """`origin` puts the node's monotonic clock on the job's timeline, to within `uncertainty`.
+
+    `wall_offset` is how far the node's time of day is ahead of that timeline.
+    """
 
     link: Link
     origin: float
     uncertainty: float = 0.0
+    wall_offset: float = 0.0
     host: str = ""
 
 
@@ -48,13 +54,13 @@ class Fleet:
         self._child: Child | None = None
         self._selector = selectors.DefaultSelector()
 
-    def start(self, launcher: Launcher | None, nodes: int) -> None:
-        """Start the agents, and measure the offset of each node's clock."""
+    def start(self, launcher: Launcher | None, nodes: int, secrets: Iterable[str] = ()) -> None:
+        """Start the agents, give them the variables `secrets`, and measure their clocks."""
         command = python_command(_AGENT, self._token)
         passed = [*passed_variables(), CONTACT_VARIABLE]
         if line := launcher.agents(nodes, command, passed) if launcher else None:
             self.local = False
-            self._start_remote(line, nodes)
+            self._start_remote(line, nodes, [*passed_variables(), *secrets])
         else:
             ours, theirs = socket.socketpair()
             self._add(Link(ours))
@@ -90,10 +96,19 @@ class Fleet:
         if self._child:
             self._child.close(_END_SECONDS if self.agents else 0.1)
 
-    def _start_remote(self, line: list[str], nodes: int) -> None:
-        reception = Reception()
+    def clocks(self, agent: Agent) -> Message:
+        """Return what a result records about a node's clocks, against the driver's."""
+        return {
+            "monotonic_offset_seconds": self._clock.origin - agent.origin,
+            "clock_offset_seconds": agent.wall_offset,
+            "clock_uncertainty_seconds": agent.uncertainty,
+        }
+
+    def _start_remote(self, line: list[str], nodes: int, variables: Iterable[str]) -> None:
+        reception = Reception({name: os.environ[name] for name in variables if name in os.environ})
+        positions: dict[Link, int] = {}
         with reception.listener, selectors.DefaultSelector() as waiting:
-            self._child = Child(line, {CONTACT_VARIABLE: reception.contact})
+            self._child = Child(line, {CONTACT_VARIABLE: reception.contact, **OVERLAP})
             for source in (reception.listener, self._child):
                 waiting.register(source, selectors.EVENT_READ)
             deadline = time.monotonic() + _START_SECONDS
@@ -107,8 +122,11 @@ class Fleet:
                         "Each node needs this Python at the same path, and a route to this node."
                     )
                     raise RunError(cause, excerpt=self._child.last_words(), remedy=remedy)
-                if link := reception.admit():
+                if admitted := reception.admit():
+                    position, link = admitted
+                    positions[link] = position
                     self._add(link)
+        self.agents.sort(key=lambda agent: positions[agent.link])
         for agent in self.agents:
             self._synchronise(agent)
 
@@ -122,10 +140,10 @@ class Fleet:
         for _ in range(_PINGS):
             sent = self._clock.now()
             self._send(agent, {"type": "time"})
-            theirs = self._answer(agent)["monotonic"]
+            theirs = self._answer(agent)
             half = (self._clock.now() - sent) / 2
-            trips.append((half, sent + half - theirs))
-        agent.uncertainty, agent.origin = min(trips)
+            trips.append((half, sent + half - theirs["monotonic"], theirs["wall"] - sent - half))
+        agent.uncertainty, agent.origin, agent.wall_offset = min(trips)
 
     def _send(self, agent: Agent, message: Message) -> None:
         with suppress(OSError):  # reading will find it gone, after any last words

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 
 from eemark._base.errors import InputError
+from eemark.runner.allocation import listed_hosts, slurm_count
 from eemark.runner.job import Job
 
 
@@ -19,28 +19,24 @@ class Layout:
     cpus_per_rank: int = 1
 
 
-def in_allocation() -> bool:
-    """Whether this process runs inside a Slurm job."""
-    return "SLURM_JOB_ID" in os.environ
-
-
 def count_nodes(job: Job) -> int:
     """Return the number of nodes: the job's own, or else all that it was given."""
     if job.nodes:
         return job.nodes
     if job.ranks and job.ranks_per_node:
         return -(-job.ranks // job.ranks_per_node)
-    given = len(job.hosts) or _allocated("SLURM_JOB_NUM_NODES") or 1
+    given = len(job.hosts) or slurm_count("SLURM_JOB_NUM_NODES") or len(listed_hosts()) or 1
     return min(given, job.ranks or given)
 
 
 def make_layout(job: Job, nodes: int, cores: int) -> Layout:
     """Settle the ranks for `nodes` nodes that each have `cores` usable cores."""
-    whole_allocation = nodes == _allocated("SLURM_JOB_NUM_NODES") and job.cpus_per_rank == 1
+    whole_allocation = nodes == slurm_count("SLURM_JOB_NUM_NODES") and job.cpus_per_rank == 1
+    tasks = slurm_count("SLURM_NTASKS") or 0  # a shell in a step of one task says 1
     ranks = (
         job.ranks
         or nodes * (job.ranks_per_node or 0)
-        or (_allocated("SLURM_NTASKS") if whole_allocation else None)
+        or (tasks if whole_allocation and tasks >= nodes else None)
         or nodes * max(1, cores // job.cpus_per_rank)
     )
     per_node = job.ranks_per_node or -(-ranks // nodes)
@@ -56,8 +52,3 @@ def require_cores(layout: Layout, cores: int) -> None:
         cause = f"the ranks need {needed} cores on a node, and it has {cores}"
         remedy = "Use fewer ranks or more nodes, or give --oversubscribe to let them share."
         raise InputError(cause, remedy=remedy)
-
-
-def _allocated(variable: str) -> int | None:
-    value = os.environ.get(variable, "")
-    return int(value) if in_allocation() and value.isdecimal() else None

@@ -45,6 +45,12 @@ def asked_meters(job: Job) -> list[MeterChoice]:
     return asked
 
 
+def secret_variables(asked: Sequence[MeterChoice]) -> list[str]:
+    """Name the variables that the user chose for the passwords of meters on the nodes."""
+    feeds = (feed for choice in asked for feed in choice.feeds if is_per_node(feed))
+    return [name for f in feeds for key, name in f.parameters.items() if key.endswith("-env")]
+
+
 def job_model(job: Job, asked: Sequence[MeterChoice]) -> MachineModel:
     """Return the one model behind the job's estimates and its emulated clock."""
     named = (choice.spec.parameters.get("file") for choice in asked if choice.spec)

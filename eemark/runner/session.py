@@ -6,30 +6,31 @@
 from __future__ import annotations
 
 import secrets
+import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from eemark._base.availability import Availability
 from eemark._base.clock import Clock
 from eemark._base.errors import EemarkError, RunError
 from eemark._base.units import format_seconds
 from eemark.meters.recording import Recording
 from eemark.meters.sampler import Sampler
-from eemark.power.controls import CONTROLS, NODE_CONTROLS, first_working
+from eemark.power.controls import CONTROLS
 from eemark.power.library import LibrarySetup
-from eemark.power.request import NodeRequest
 from eemark.power.runtimes import parse_runtime
 from eemark.power.trace import TRACE_FOLDER
+from eemark.runner import steering
+from eemark.runner.allocation import OVERLAP
 from eemark.runner.builds import Builds, build_dir
 from eemark.runner.child import Child
 from eemark.runner.fleet import AgentLostError, Fleet
 from eemark.runner.job import Job
 from eemark.runner.launchers import choose_launcher
 from eemark.runner.layout import count_nodes, make_layout, require_cores
-from eemark.runner.metering import asked_meters, choose_meters, job_model
+from eemark.runner.metering import asked_meters, choose_meters, job_model, secret_variables
 from eemark.runner.processes import end_job
 from eemark.runner.wire import JOB_VARIABLE, Message
 from eemark.toolchain.mpi import find_mpi
@@ -62,6 +63,7 @@ class Session:
         self._node_count = count_nodes(job)
         self.mpi = find_mpi(job.mpi, build_dir(job), self._node_count)
         self.launcher = choose_launcher(job, self.mpi)
+        steering.require_srun(job, self.launcher)
         self.fleet = Fleet(self.token, self.clock)
         self.notes: list[str] = []
         self._cleanup = ExitStack()
@@ -86,7 +88,7 @@ class Session:
 
     def _start(self) -> None:
         self.progress("starting", 0, 0)
-        self.fleet.start(self.launcher, self._node_count)
+        self.fleet.start(self.launcher, self._node_count, secret_variables(self._asked))
         answers = self.fleet.ask("describe", meters=any(c.label == "auto" for c in self._asked))
         for agent, answer in zip(self.fleet.agents, answers, strict=True):
             agent.host = answer["node"]["host"]
@@ -98,20 +100,12 @@ class Session:
             require_cores(self.layout, cores)
         surveys = {answer["node"]["host"]: answer["meters"] for answer in answers}
         self.metering = choose_meters(self._asked, surveys)
-        self.control = self._choose_control()
+        if steering.slurm_gave_whole_nodes(self.job, self.launcher, self.nodes):
+            self.job = replace(self.job, exclusive=True)
+        self.control = steering.choose_control(
+            self.job, self.runtime, self.launcher, self.fleet, self.nodes
+        )
         self.builds = Builds(self.job, self.mpi, list(self.nodes.values()))
-
-    def _choose_control(self) -> str | None:
-        named, clock = self.job.control, self.runtime.clock()
-        if clock is None or named not in ("auto", *NODE_CONTROLS):
-            return None if named == "auto" else named
-        wanted = [c for c in NODE_CONTROLS if named in ("auto", c) and c in self.runtime.controls]
-        answers = self.fleet.ask("probe", controls=wanted, clock=clock.to_json())
-        verdicts = {
-            host: [Availability(**verdict) for verdict in answer["verdicts"]]
-            for host, answer in zip(self.nodes, answers, strict=True)
-        }
-        return first_working(self.runtime.name, self.runtime.controls, verdicts)
 
     @property
     def runtime_needs_library(self) -> bool:
@@ -136,16 +130,8 @@ class Session:
         scratch: Path | None = None,
     ) -> None:
         """Tell the agents what is coming, and start every meter. Nothing has been changed yet."""
-        job, setup = self.job, self._library_setup(staging, hosted=work is not None)
-        real = self.control in NODE_CONTROLS and self.runtime.clock() is not None
-        request = NodeRequest(
-            self.control if real else None,
-            self.runtime.clock() if real else None,
-            job.turbo,
-            job.uncore_mhz,
-            job.power_cap,
-            job.exclusive,
-        )
+        setup = self._library_setup(staging, hosted=work is not None)
+        request = steering.node_request(self.job, self.runtime, self.control)
         self.fleet.ask(
             "prepare",
             {agent.host: {"origin": agent.origin} for agent in self.fleet.agents},
@@ -172,7 +158,7 @@ class Session:
             self.fleet.ask("apply")
             self._mark("open")
         start = self.clock.now()
-        child = Child(line, {JOB_VARIABLE: self.token}, output=output)
+        child = Child(line, {JOB_VARIABLE: self.token, **OVERLAP}, output=output)
         self._cleanup.callback(child.close, 10.0)
         self._cleanup.callback(end_job, self.token)
         if not self.fleet.wait_for(child, self.job.time_limit):
@@ -243,4 +229,6 @@ def _failure(child: Child) -> RunError:
     status = child.status or 0
     how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
     remedy = "A rank crashed, was killed or ran out of memory; the output above may say which."
+    if abs(status) in (signal.SIGILL, 128 + signal.SIGILL):
+        remedy = "A node lacks an instruction of this build. Check -march, in --cflags or your own."
     return RunError(f"the job {how}", excerpt=child.last_words(), remedy=remedy)

@@ -6,7 +6,7 @@ import os
 import platform
 import shutil
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from eemark.machine.description import describe_node
 from eemark.machine.storage import describe_folder
 from eemark.meters.sampler import Sampler
 from eemark.meters.survey import survey
+from eemark.power.granted import confirm_slurm, probe_slurm
 from eemark.power.library import LibrarySetup
 from eemark.power.request import ClockRequest, NodeRequest
 from eemark.power.session import Applied, NodeSession
@@ -61,7 +62,7 @@ class Node:
                 shutil.rmtree(self._staging, ignore_errors=True)
 
     def driver_time(self) -> Message:
-        return {"monotonic": time.monotonic()}
+        return {"monotonic": time.monotonic(), "wall": time.time()}
 
     def driver_describe(self, meters: bool) -> Message:
         notes = self._power.recover()
@@ -72,7 +73,11 @@ class Node:
 
     def driver_probe(self, controls: list[str], clock: Message) -> Message:
         request, cpus = ClockRequest.from_json(clock), sorted(os.sched_getaffinity(0))
-        return {"verdicts": [asdict(probe(name, request, cpus)) for name in controls]}
+        verdicts = (
+            probe_slurm(request, cpus) if name == "slurm" else probe(name, request, cpus)
+            for name in controls
+        )
+        return {"verdicts": list(map(asdict, verdicts))}
 
     def driver_doctor(self, switching: bool) -> Message:
         from eemark.runner.agent.examine import examine
@@ -135,8 +140,7 @@ class Node:
     def rank_attach(self, rank: int) -> bytes:
         """As `ready`, for the C library."""
         if not self._library:
-            remedy = "Give --library, so that the program's own copy of it is expected."
-            raise RunError("the program is linked with eemark's runtime library", remedy=remedy)
+            raise RunError("a rank has a runtime library that this job did not ask for")
         applied = self._apply()
         return self._library.settings_for(rank, self._roster.leads(rank), self._clock, applied)
 
@@ -149,6 +153,13 @@ class Node:
     def _apply(self) -> Applied:
         if self._applied is None:
             cpus = {rank: entry["cpus"] for rank, entry in self._roster.ranks.items()}
-            self._applied = self._power.apply(self._request, cpus)
+            granted = self._request.clock if self._request.control == "slurm" else None
+            request = replace(self._request, clock=None) if granted else self._request
+            applied = self._power.apply(request, cpus)
+            if granted:
+                own = [cpu for each in cpus.values() for cpu in each]
+                settings, applied.warnings = confirm_slurm(granted, own)
+                applied.settings |= settings
+            self._applied = applied
             self._watch.follow([each[0] for each in cpus.values()])
         return self._applied

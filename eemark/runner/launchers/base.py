@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import platform
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from eemark._base.errors import RunError
+from eemark._base.errors import InputError, RunError
 from eemark._base.spec import Spec
+from eemark.runner.allocation import in_slurm_job, listed_hosts, slurm_hosts
 from eemark.runner.job import Job
 from eemark.runner.layout import Layout
 from eemark.toolchain.mpi import Mpi
@@ -18,9 +20,10 @@ class Launcher(ABC):
 
     summary: ClassVar[str]
     parameters: ClassVar[tuple[str, ...]] = ()
+    takes_line: ClassVar[bool] = False  # all after the colon is one text, not parameters
 
     def __init__(self, spec: Spec, job: Job, mpi: Mpi) -> None:
-        spec.allow(self.parameters)
+        spec.allow(self.parameters, argument=self.takes_line)
         self.spec, self.job, self.mpi = spec, job, mpi
 
     @abstractmethod
@@ -29,9 +32,24 @@ class Launcher(ABC):
 
     def agents(self, nodes: int, command: Sequence[str], passed: Sequence[str]) -> list[str] | None:
         """Start `command` once on each node; or return None if the job is on this node alone."""
-        if nodes == 1 and not self.job.hosts:
+        if nodes == 1 and not (self.job.hosts or in_slurm_job() or listed_hosts()):
             return None
         return self.ranks(Layout(nodes, nodes, 1), command, passed)
+
+    def hosts(self, nodes: int) -> list[str]:
+        """Name the job's nodes: the first of --hosts, or of the scheduler's, or else this one."""
+        given = list(self.job.hosts) or (slurm_hosts() if in_slurm_job() else listed_hosts())
+        if len(given or [platform.node()]) < nodes:
+            cause = f"the run needs {nodes} nodes, and has {', '.join(given) or 'only this one'}"
+            remedy = f"Name them with --hosts, or start eemark in a job: salloc --nodes {nodes} ..."
+            raise InputError(cause, remedy=remedy)
+        return given[:nodes] or [platform.node()]
+
+    def _named_hosts(self, nodes: int) -> list[str]:
+        """An mpiexec needs no names for this node alone, or for the first of a Slurm job's."""
+        if not self.job.hosts and (in_slurm_job() or (nodes == 1 and not listed_hosts())):
+            return []
+        return self.hosts(nodes)
 
     def _mpiexec(self) -> str:
         if program := self.spec.parameters.get("path") or self.mpi.launcher:

@@ -13,6 +13,7 @@ class Hydra(Launcher):
     parameters = ("path",)
 
     def ranks(self, layout: Layout, command: Sequence[str], passed: Sequence[str]) -> list[str]:
-        hosts = ["-hosts", ",".join(self.job.hosts[: layout.nodes])] if self.job.hosts else []
+        named = self._named_hosts(layout.nodes)
+        hosts = ["-hosts", ",".join(named)] if named else []
         counts = ["-n", str(layout.ranks), "-ppn", str(layout.ranks_per_node)]
         return [self._mpiexec(), *hosts, *counts, *command]

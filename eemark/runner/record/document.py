@@ -76,9 +76,7 @@ def blank_document(session: Session, subject: Subject) -> Document:
 def _machine(session: Session) -> Document:
     unknown = dict.fromkeys(("ranks", "cores_used", "foreign_cores"))
     nodes = [
-        session.nodes[agent.host]
-        | unknown
-        | {"settings": {}, "clock_uncertainty_seconds": agent.uncertainty}
+        session.nodes[agent.host] | unknown | {"settings": {}} | session.fleet.clocks(agent)
         for agent in session.fleet.agents
     ]
     return {

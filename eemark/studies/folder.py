@@ -192,7 +192,12 @@ def require_same_subject(
     if manifest["kind"] != kind:
         cause = f"this holds a {manifest['kind']}, not a {kind}"
         raise InputError(cause, place=str(path), remedy=_ELSEWHERE)
-    if change := _difference(manifest["subject"], json.loads(json.dumps(subject)), ""):
+    require_unchanged(path, kind, manifest["subject"], subject)
+
+
+def require_unchanged(path: Path, kind: str, old: object, new: object) -> None:
+    """Refuse to resume a study whose stored tables `old` differ from `new`."""
+    if change := _difference(old, json.loads(json.dumps(new)), ""):
         remedy = f"Undo the change to resume, or begin anew. {_ELSEWHERE}"
         raise InputError(f"cannot resume this {kind}: {change}", place=str(path), remedy=remedy)
 

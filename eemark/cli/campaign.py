@@ -1,0 +1,95 @@
+"""`eemark campaign`."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eemark._base.errors import RunError
+from eemark._base.units import parse_percent
+from eemark.cli import compare, options
+from eemark.cli.output import note, print_json
+from eemark.runner.job import Job, load_site
+
+if TYPE_CHECKING:
+    from eemark.studies.campaign.file import Campaign
+
+EXAMPLE = "eemark campaign runtimes --control emulated"
+_SETTINGS = ("repetitions", "precision", "seconds")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("campaign", help="a file, or a name from 'eemark list campaigns'")
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", help="default: ./results/NAME. An earlier start is resumed"
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="list the runs and estimate their time"
+    )
+    parser.add_argument("--retry-failed", action="store_true", help="make failed runs again")
+    parser.add_argument("--repetitions", type=options.COUNT, metavar="N")
+    parser.add_argument(
+        "--precision",
+        type=options.checked(parse_percent),
+        metavar="POINTS",
+        help="repeat until each overhead and saving is known this well",
+    )
+    parser.add_argument(
+        "--seconds",
+        type=options.DURATION,
+        metavar="S",
+        help="scale each profile so that an iteration takes about this long",
+    )
+    options.add_overrides(parser)
+    compare.add_verdict_options(parser)
+    options.add_job_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.studies.campaign.file import load_campaign
+    from eemark.studies.campaign.schedule import default_folder
+
+    settings = {key: value for key in _SETTINGS if (value := getattr(args, key)) is not None}
+    campaign = load_campaign(args.campaign, settings)
+    campaign = campaign.with_options(options.given_options(args), options.overrides_from(args))
+    site = load_site(args.site) if args.site else Job()
+    output = Path(args.output or default_folder(campaign))
+    return (_dry_run if args.dry_run else _run)(campaign, site, output, args)
+
+
+def _dry_run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespace) -> int:
+    from eemark.report.terminal.campaign import show_dry_run
+    from eemark.studies.campaign.forecast import dry_run
+
+    (print_json if args.json else show_dry_run)(dry_run(campaign, site, output))
+    return 0
+
+
+def _run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespace) -> int:
+    from eemark.report.terminal.campaign import Ticker
+    from eemark.studies.campaign.schedule import run_campaign
+    from eemark.studies.runs import RUNS_FOLDER, load_runs
+
+    ticker = Ticker()
+    try:
+        warnings = run_campaign(
+            campaign, site, output, retry_failed=args.retry_failed, watcher=ticker
+        )
+    except KeyboardInterrupt:
+        ticker.clear()
+        note("finished runs are kept, and the same command resumes")
+        raise
+    if not any((output / RUNS_FOLDER).glob("*")):
+        raise RunError("no run could start", place=str(output), remedy="See the reasons above.")
+    runs = load_runs([output])
+    comparison = compare.compared(runs, None, args)
+    comparison["warnings"][:0] = warnings
+    compare.print_comparison(comparison | {"folder": str(output)}, args)
+    failed = any(not run.complete and run.folder.parent.name == RUNS_FOLDER for run in runs)
+    if failed:
+        note("some runs failed; --retry-failed makes them again")
+    if not args.json:
+        print(f"Stored in {output}. For plots: eemark report {shlex.quote(str(output))}")
+    return int(failed or any(run.notes for run in runs))

@@ -1,0 +1,77 @@
+"""`eemark compare`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from eemark._base.errors import InputError
+from eemark._base.units import parse_percent
+from eemark.cli.options import checked
+from eemark.cli.output import print_json
+
+if TYPE_CHECKING:
+    from eemark.studies.runs import Run
+
+EXAMPLE = "eemark compare results/runtimes --max-slowdown 1%"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="results, campaigns, or folders of them"
+    )
+    parser.add_argument(
+        "--reference", metavar="RUNTIME", help="default: a campaign's first runtime, else baseline"
+    )
+    add_verdict_options(parser)
+
+
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-slowdown",
+        type=checked(parse_percent),
+        metavar="PERCENT",
+        help="the most time that the best runtime may cost (default: 3)",
+    )
+    parser.add_argument(
+        "--scores", action="store_true", help="also show each runtime's time, energy and scores"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.studies.runs import load_runs
+
+    runs = load_runs(args.paths)
+    comparison = compared(runs, args.reference, args)
+    _require_related(runs, comparison)
+    print_comparison(comparison, args)
+    return 0 if comparison["rows"] else 1
+
+
+def compared(
+    runs: Sequence[Run], reference: str | None, args: argparse.Namespace
+) -> dict[str, Any]:
+    from eemark.studies.compare import MAX_SLOWDOWN, compare
+
+    return compare(
+        runs, reference, MAX_SLOWDOWN if args.max_slowdown is None else args.max_slowdown
+    )
+
+
+def print_comparison(comparison: dict[str, Any], args: argparse.Namespace) -> None:
+    if args.json:
+        print_json(comparison)
+        return
+    from eemark.report.terminal.comparison import show_comparison
+
+    show_comparison(comparison, args.scores)
+
+
+def _require_related(runs: Sequence[Run], comparison: dict[str, Any]) -> None:
+    """Single runs of different work, side by side, would look like a comparison and be none."""
+    names = list(dict.fromkeys(row["workload"] for row in comparison["rows"]))
+    if len(names) > 1 and not comparison["summary"] and not any(run.study for run in runs):
+        cause = f"cannot compare different work: {names[0]} and {names[1]}"
+        remedy = "Run one workload under several runtimes. 'eemark report' shows any runs."
+        raise InputError(cause, remedy=remedy)

@@ -1,0 +1,1 @@
+"""Campaigns: workloads by runtimes by swept values, repeated in shuffled blocks."""

@@ -1,0 +1,218 @@
+"""A campaign file, read and checked."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from eemark._base.errors import InputError
+from eemark._base.files import find_file, shipped
+from eemark._base.tables import convert, from_table, refuse_unknown
+from eemark._base.text import read_toml, require_format
+from eemark._base.units import parse_percent, parse_seconds
+from eemark.runner.job import Job
+
+FORMAT = 1
+MAX_REPETITIONS = 1000
+MAX_STEPS = 32
+
+Value = str | int | float | bool
+
+_JOB_KEYS = tuple(field.name for field in fields(Job) if field.name != "runtime")
+_JOB_PATHS = ("io_dir", "build_dir", "kernels", "machine_file")
+_WITH_UNITS = {
+    "seconds": lambda text: parse_seconds(text, "s"),
+    "cooloff": lambda text: parse_seconds(text, "s"),
+    "precision": parse_percent,
+}
+_RANGES = {
+    "repetitions": (1, MAX_REPETITIONS),
+    "max_repetitions": (2, MAX_REPETITIONS),
+    "precision": (0.001, 100),
+    "warmup": (0, 100),
+    "cooloff": (0, 86_400),
+    "seconds": (0.001, 86_400),
+}
+
+
+@dataclass(frozen=True)
+class Steps:
+    """So many clocks, spread evenly from the nodes' top clock to their lowest."""
+
+    steps: int
+
+
+@dataclass(frozen=True)
+class Command:
+    """The user's own program. `seconds` is how long it is expected to take."""
+
+    name: str
+    run: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    ranks: int | None = None
+    compute_fraction: float | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """docs/campaigns.md explains each key. `options` are job options, `overrides` profile keys."""
+
+    path: Path
+    commands: tuple[Command, ...]
+    sweep: Mapping[str, tuple[Value, ...] | Steps]
+    overrides: Mapping[str, Value]
+    options: Mapping[str, Any]
+    profiles: tuple[str, ...] = ()
+    runtimes: tuple[str, ...] = ("baseline",)
+    repetitions: int = 5
+    precision: float | None = None
+    max_repetitions: int = 30
+    seconds: float | None = None
+    warmup: int = 1
+    cooloff: float = 0.0
+    seed: int = 1
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def workloads(self) -> list[str | Command]:
+        return [*self.profiles, *self.commands]
+
+    def with_options(self, options: Mapping[str, Any], overrides: Mapping[str, str]) -> Campaign:
+        """Lay the command line over the file. What it sets is no longer swept."""
+        options, runtimes = dict(options), self.runtimes
+        if runtime := options.pop("runtime", None):
+            runtimes = tuple(dict.fromkeys([runtimes[0], runtime]))
+        pinned = {*options, *overrides, *(key.removeprefix("general.") for key in overrides)}
+        unset: dict[str, Any] = dict.fromkeys({"ranks", "compute_fraction"} & options.keys())
+        return replace(
+            self,
+            commands=tuple(replace(command, **unset) for command in self.commands),
+            runtimes=runtimes,
+            sweep={key: values for key, values in self.sweep.items() if key not in pinned},
+            overrides={**self.overrides, **overrides},
+            options={**self.options, **options},
+        )
+
+
+def load_campaign(source: str | Path, settings: Mapping[str, Any] | None = None) -> Campaign:
+    """Read a campaign, from a path or by its shipped name. `settings` replace its plain keys."""
+    path = find_file(source, shipped("profiles") / "campaigns", [".toml"])
+    place, table = str(path), {k.replace("-", "_"): v for k, v in read_toml(path).items()}
+    require_format(table.pop("format", 1), FORMAT, place)
+    table |= settings or {}
+    plain = [field.name for field in fields(Campaign)][5:]
+    refuse_unknown(table, [*plain, "command", "sweep", "set", *_JOB_KEYS], place)
+    given = {
+        "path": path,
+        "commands": _commands(table.pop("command", []), f"{place}: command"),
+        "sweep": dict(_sweep(table.pop("sweep", {}), f"{place}: sweep")),
+        "overrides": dict(_overrides(table.pop("set", {}), f"{place}: set")),
+        "options": _options({key: table.pop(key) for key in _JOB_KEYS if key in table}, path),
+    }
+    campaign = from_table(Campaign, _read_units(table, place), place, **given)
+    _check(campaign, place)
+    return campaign
+
+
+def _read_units(table: dict[str, Any], place: str) -> dict[str, Any]:
+    for key, parse in _WITH_UNITS.items():
+        if isinstance(text := table.get(key), str):
+            try:
+                table[key] = parse(text)
+            except ValueError as error:
+                cause = f"cannot read '{text[:60]}'"
+                raise InputError(cause, place=f"{place}: {key}", remedy=str(error)) from None
+    return table
+
+
+def _options(table: dict[str, Any], path: Path) -> dict[str, Any]:
+    job = Job().updated(table, str(path))
+    folder = path.absolute().parent
+    return table | {key: str(folder / getattr(job, key)) for key in _JOB_PATHS if key in table}
+
+
+def _commands(tables: object, place: str) -> tuple[Command, ...]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        remedy = 'Begin each with [[command]], and a line such as: run = "./app input.txt"'
+        raise InputError("this is not a list of tables", place=place, remedy=remedy)
+    return tuple(_command(table, f"{place} {index}") for index, table in enumerate(tables, 1))
+
+
+def _command(table: dict[str, Any], place: str) -> Command:
+    table = {key.replace("-", "_"): value for key, value in table.items()}
+    if isinstance(table.get("run"), str):
+        try:
+            table["run"] = shlex.split(table["run"])
+        except ValueError as error:
+            remedy = 'Close the quote, or list the words: run = ["./app", "input.txt"]'
+            raise InputError(str(error).lower(), place=f"{place}: run", remedy=remedy) from None
+    command = from_table(Command, {"name": ""} | _read_units(table, place), place)
+    if not command.run or any("\0" in word for word in (*command.run, *command.inputs)):
+        raise InputError("run is no command", place=place, remedy='Write: run = "./app input.txt"')
+    return replace(command, name=command.name or Path(command.run[0]).name)
+
+
+def _flat(table: object, place: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads an unquoted general.size as a table inside a table."""
+    if not isinstance(table, dict):
+        raise InputError("this is not a table", place=place, remedy="Write it under a [heading].")
+    for key, value in table.items():
+        if isinstance(value, dict) and not prefix and key != "mhz":
+            yield from _flat(value, place, f"{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _overrides(table: object, place: str) -> Iterator[tuple[str, Value]]:
+    for key, value in _flat(table, place):
+        yield key if "." in key else f"general.{key}", _value(value, f"{place}: {key}")
+
+
+def _sweep(table: object, place: str) -> Iterator[tuple[str, tuple[Value, ...] | Steps]]:
+    for written, values in _flat(table, place):
+        key = written if "." in written else written.replace("-", "_")
+        key, where = key.removeprefix("general."), f"{place}: {written}"
+        if isinstance(values, dict) and key == "mhz":
+            steps = convert(values, Steps, where)
+            _require_range(steps.steps, 2, MAX_STEPS, f"{where}: steps")
+            yield key, steps
+        elif not isinstance(values, list) or not values:
+            remedy = f"List the values to try, as in: {written} = [1, 2, 4]"
+            raise InputError("this is not a list of values", place=where, remedy=remedy)
+        elif len({str(_value(value, where)) for value in values}) < len(values):
+            raise InputError("a value is given twice", place=where, remedy="Keep one.")
+        else:
+            yield key, tuple(values)
+
+
+def _value(value: Any, place: str) -> Value:
+    checked: Value = convert(value, type(value) if isinstance(value, Value) else str, place)
+    return checked
+
+
+def _check(campaign: Campaign, place: str) -> None:
+    if not (campaign.profiles or campaign.commands):
+        remedy = 'Add profiles = ["imbalanced"], or a [[command]] table.'
+        raise InputError("there is nothing to run", place=place, remedy=remedy)
+    if not campaign.runtimes:
+        remedy = 'List them with the reference first, as in: ["baseline", "countdown"]'
+        raise InputError("the list is empty", place=f"{place}: runtimes", remedy=remedy)
+    for key, (least, most) in _RANGES.items():
+        if (value := getattr(campaign, key)) is not None:
+            _require_range(value, least, most, f"{place}: {key}")
+    if campaign.precision and not 2 <= campaign.repetitions <= campaign.max_repetitions:
+        cause = "precision needs an interval to begin with, and room to repeat"
+        remedy = f"Set repetitions from 2 to max_repetitions ({campaign.max_repetitions})."
+        raise InputError(cause, place=place, remedy=remedy)
+
+
+def _require_range(value: float, least: float, most: float, place: str) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{value} is out of range", place=place, remedy=f"Give {least} to {most}.")

@@ -34,7 +34,7 @@ class LibrarySetup:
     trace_folder: str | None
 
     def settings_for(self, rank: int, leader: bool, clock: Clock, applied: Applied) -> bytes:
-        """Return `key value` lines and a blank one, as native/runtime/settings.c reads them."""
+        """Return `key value` lines and a blank one, as native/runtime/agent.c reads them."""
         runtime, control = parse_runtime(self.runtime), CONTROLS[self.control or "observe"]
         ladder = applied.ladders.get(rank)
         # A static runtime on real clocks is the agent's work, and leaves the library one level.
@@ -64,7 +64,9 @@ class LibrarySetup:
 @cache
 def call_table() -> list[dict[str, Any]]:
     """Return the rows of calls.toml. A call's number, in traces too, is its position."""
-    return [{"name": name, **row} for name, row in read_toml(_SOURCES / "calls.toml").items()]
+    unset = dict.fromkeys(("parameters", "bytes", "done", "some"))
+    rows = read_toml(_SOURCES / "calls.toml")
+    return [{"name": name, **unset, **row} for name, row in rows.items()]
 
 
 def library_sources() -> dict[str, str]:

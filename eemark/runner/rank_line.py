@@ -9,7 +9,7 @@ from pathlib import Path
 from eemark.runner.child import passed_variables, python_command
 from eemark.runner.launchers.own_line import OwnLine
 from eemark.runner.session import Session
-from eemark.runner.shim import prepended
+from eemark.runner.shim import extended
 from eemark.runner.wire import JOB_VARIABLE
 
 # Without them, an allreduce among more ranks than cores takes milliseconds under MPICH.
@@ -37,7 +37,7 @@ def rank_line(
         paths["LD_PRELOAD"].append(library.name)
         variables[LIBRARY_VARIABLE] = session.token
     if isinstance(launcher, OwnLine):
-        return launcher.with_environment(command, variables | prepended(paths))
+        return launcher.with_environment(command, variables | extended(paths))
     threads = min(node["usable_threads"] for node in session.nodes.values())
     settings = {
         "binding": [layout.ranks_per_node, layout.cpus_per_rank],

@@ -34,13 +34,17 @@ def cpus_for(cores: Sequence[Sequence[int]], local: int, ranks: int, each: int) 
     )
 
 
-def prepended(paths: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Return search paths with `paths` in front of what they already hold."""
-    return {
-        name: ":".join(filter(None, [*first, os.environ.get(name)]))
-        for name, first in paths.items()
-        if first
-    }
+def extended(paths: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Return the linker's lists with `paths` added to what they already hold.
+
+    The library is preloaded last, so that another PMPI tool in front of it still sees each call.
+    """
+    lists = {}
+    for name, added in paths.items():
+        held = [os.environ[name]] if os.environ.get(name) else []
+        if added:
+            lists[name] = ":".join([*held, *added] if name == "LD_PRELOAD" else [*added, *held])
+    return lists
 
 
 def main() -> None:
@@ -52,7 +56,7 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, which exec would keep
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], command, environment | prepended(settings["paths"]))
+        os.execvpe(command[0], command, environment | extended(settings["paths"]))
     except OSError as error:
         sys.exit(f"eemark: cannot start {command[0]}: {error.strerror}")
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from eemark.meters.accounting import account, joules_between, pick_auto, power_over_time
 from eemark.meters.choice import MeterChoice
-from eemark.meters.model import NodeActivity, RankActivity, estimate
 from eemark.meters.recording import Recording
 from eemark.results.energy import Document, meter_warnings, set_energy, windows
 from eemark.runner.record.groups import add_kernel_energy
-from eemark.runner.record.ranks import Rank, activity
+from eemark.runner.record.ranks import Rank
+from eemark.runner.record.raw import estimated
 from eemark.runner.session import Session
 
 
@@ -19,7 +19,7 @@ def add_energy(
     document: Document,
     session: Session,
     ranks: Sequence[Rank],
-    fractions: Mapping[str, float],
+    raw: Document,
     recordings: Sequence[Recording],
 ) -> None:
     """Account for each meter, and let the chosen one score."""
@@ -28,7 +28,7 @@ def add_energy(
     figures = [
         measured_figures(document, choice, recordings)
         if choice.feeds
-        else _estimated_figures(document, session, ranks, fractions)
+        else _estimated_figures(document, session, raw)
         for choice in choices
     ]
     best = pick_auto(figures[: metering.contenders]) or 0
@@ -60,30 +60,7 @@ def add_power_series(
     document["series"]["watts"] = power_over_time(choice, recordings, timed[0][0], timed[-1][1])
 
 
-def _estimated_figures(
-    document: Document, session: Session, ranks: Sequence[Rank], fractions: Mapping[str, float]
-) -> Document:
-    seconds = [iteration["seconds"] for iteration in document["iterations"]]
-    nodes = {node["host"]: node for node in document["machine"]["nodes"]}
-    by_window: dict[str, list[list[RankActivity]]] = {h: [[] for _ in seconds] for h in nodes}
-    for rank in ranks:
-        speed = _steady_speed(session, nodes[rank.host]["settings"])
-        for window, own in zip(
-            by_window[rank.host], activity(rank, fractions, speed), strict=False
-        ):
-            window.append(own)
-    busy = {host: NodeActivity(nodes[host]["cores"], by_window[host]) for host in nodes}
-    asleep = session.model.asleep_watts * sum(node["cores"] for node in nodes.values())
-    return estimate(session.model, busy, seconds) | {
-        "idle_watts": asleep if document["idle"] else None
-    }
-
-
-def _steady_speed(session: Session, settings: Document) -> float | None:
-    """Return a node's one speed, or None where it follows the levels that the library set."""
-    clock = session.runtime.clock()
-    switched = clock and clock.kind == "dynamic" and session.control not in ("observe", "sleep")
-    if switched or session.control == "emulated":
-        return None
-    pinned, top = settings.get("mhz"), settings.get("top_mhz")
-    return min(1.0, pinned / top) if pinned and top else 1.0
+def _estimated_figures(document: Document, session: Session, raw: Document) -> Document:
+    cores = sum(node["cores"] for node in document["machine"]["nodes"])
+    idle_watts = session.model.asleep_watts * cores if document["idle"] else None
+    return estimated(raw, session.model, document) | {"idle_watts": idle_watts}

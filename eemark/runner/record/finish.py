@@ -19,7 +19,8 @@ from eemark.runner.record.doubts import doubts
 from eemark.runner.record.energy import add_energy
 from eemark.runner.record.groups import describe_groups
 from eemark.runner.record.profiler import profile_ranks, requested_clock
-from eemark.runner.record.ranks import Rank, gather_ranks, timed_windows
+from eemark.runner.record.ranks import Rank, gather_ranks
+from eemark.runner.record.raw import RAW_FILE, raw_record, timed_windows
 from eemark.runner.session import Outcome, Session
 
 _JIFFIES_SECONDS = 0.02  # how far a window's count of busy time can be off, for each core
@@ -61,19 +62,20 @@ def assemble(
     document = blank_document(session, subject)
     document |= {"status": "complete", "trace": session.job.trace}
     start, end = outcome.process
-    timed = timed_windows(ranks) or [(start, end - start)]
+    raw = raw_record(session, outcome, ranks, subject.fractions)
+    timed = timed_windows(raw) or [(start, end - start)]
     document["iterations"] = [
         {"start": s, "seconds": length, "joules": None} for s, length in timed
     ]
     document["seconds"] = fmean(length for _, length in timed)
     if outcome.idle:
         document["idle"] = {"start": outcome.idle[0], "seconds": outcome.idle[1] - outcome.idle[0]}
-    files = _add_ranks(document, subject, ranks) if ranks else {}
+    files = _add_ranks(document, subject, ranks) | {RAW_FILE: json.dumps(raw)} if ranks else {}
     if not ranks and session.fleet.local:
         document["cpu_seconds"] = outcome.cpu_seconds
     _add_nodes(document, outcome, ranks)
     recordings = session.recordings((outcome.idle or timed[0])[0], windows(document)[-1][1])
-    add_energy(document, session, ranks, subject.fractions, recordings)
+    add_energy(document, session, ranks, raw, recordings)
     document["warnings"] += doubts(document, ranks)
     return document, files, recordings
 

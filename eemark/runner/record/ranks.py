@@ -78,25 +78,6 @@ def gather_ranks(
     return ranks
 
 
-def timed_windows(ranks: Sequence[Rank]) -> list[tuple[float, float]]:
-    """Return start and seconds of each window. Lengths never rest on the offsets between nodes."""
-    by_host: dict[str, list[Rank]] = {}
-    for rank in ranks:
-        if rank.spans():
-            by_host.setdefault(rank.host, []).append(rank)
-    on_nodes = []
-    for local in by_host.values():
-        edges = [
-            (min(start for start, _ in spans), max(end for _, end in spans))
-            for spans in zip(*(rank.spans() for rank in local), strict=True)
-        ]
-        on_nodes.append([(local[0].origin + start, end - start) for start, end in edges])
-    return [
-        (min(start for start, _ in spans), max(seconds for _, seconds in spans))
-        for spans in zip(*on_nodes, strict=True)
-    ]
-
-
 def engine_states(
     rank: Rank, iteration: Message, fractions: Mapping[str, float]
 ) -> dict[str, float]:

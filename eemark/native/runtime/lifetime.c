@@ -1,0 +1,164 @@
+/* MPI_Init and MPI_Finalize: joining the job, and reporting. Outside a job the library is passive. */
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "wrapping.h"
+
+enum { MOST_CPUS = 8192 };
+
+static int rank;
+static bool marks_windows;
+
+static bool connect_to_agent(void)
+{
+    const char *job = getenv("EEMARK_ATTACH");
+    if (!job)
+        return false;
+    em_connect(job);
+    em_leave_environment();
+    em_require_own_mpi();
+    return true;
+}
+
+/* Sends the agent a message whose body `write_body` writes. */
+static void report(const char *type, void (*write_body)(FILE *))
+{
+    char *body = NULL;
+    size_t length = 0;
+    FILE *json = open_memstream(&body, &length);
+    if (!json)
+        em_die("out of memory");
+    write_body(json);
+    fclose(json);
+    em_tell("{\"type\":\"%s\",\"rank\":%d,%s}", type, rank, body);
+    free(body);
+}
+
+static void write_hello(FILE *json)
+{
+    cpu_set_t cpus[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof cpus, cpus) != 0)
+        em_die("cannot read this rank's binding: %s", strerror(errno));
+    fprintf(json, "\"size\":%d,\"pid\":%d,\"cpus\":[", em_ranks(MPI_COMM_WORLD), (int)getpid());
+    const char *comma = "";
+    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++) {
+        if (CPU_ISSET_S(cpu, sizeof cpus, cpus)) {
+            fprintf(json, "%s%zu", comma, cpu);
+            comma = ",";
+        }
+    }
+    fputc(']', json);
+}
+
+static void write_record(FILE *json)
+{
+    fputs("\"library\":{", json);
+    em_write_accounts(json);
+    fputc(',', json);
+    em_write_calls(json);
+    fputc(',', json);
+    em_write_counters(json);
+    fputc('}', json);
+}
+
+static void take_settings(void)
+{
+    em.policy = em_find_policy(em_setting("policy", 0));
+    em.control = em_find_control(em_setting("control", 0));
+    if (!em.policy || !em.control)
+        em_die("the program is linked with another release's library. Link it again.");
+    em.split = em_number("split", 0);
+    em.hosted = em_number("hosted", 0);
+    em.compute_fraction = (double)em_number("compute_ppm", 0) / 1e6;
+    em.copy_fraction = (double)em_number("copy_ppm", 0) / 1e6;
+    em.copy_rate = em_number("copy_rate", INT64_MAX);
+    marks_windows = em_number("leader", 0) && !em.hosted;
+    char *next;
+    for (const char *text = em_setting("mhz", 0); *text && em.levels < EM_MAX_LEVELS; text = next)
+        em.mhz[em.levels++] = (int)strtol(text, &next, 10);
+}
+
+static void mark(const char *edge)
+{
+    if (marks_windows)
+        em_tell("{\"type\":\"mark\",\"edge\":\"%s\"}", edge);
+}
+
+/* The barrier lets the agent know all its ranks before it touches any clock. */
+static void join(void)
+{
+    int saved = errno;
+    em_thread.main = true;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    report("hello", write_hello);
+    PMPI_Barrier(MPI_COMM_WORLD);
+    em_receive_settings(rank);
+    take_settings();
+    em_open_counters();
+    if (em.control->start)
+        em.control->start();
+    if (em_setting("trace", 0))
+        em_open_trace(em_setting("trace", 0));
+    em_set_level(em.work_level = em.policy->start ? em.policy->start() : 0);
+    if (!em.hosted) {
+        PMPI_Barrier(MPI_COMM_WORLD);
+        mark("open");
+        PMPI_Barrier(MPI_COMM_WORLD);
+        em_open_window();
+    }
+    errno = saved;
+}
+
+/* Ranks that end early would spin in MPI_Finalize: that is slack like any other. */
+static void await_last_rank(void)
+{
+    EM_CALL(call, EM_MPI_Finalize, MPI_COMM_WORLD, 0);
+    call.unsplit = !em.split;
+    if (em.split)
+        em_barrier(&call, MPI_COMM_WORLD);
+    else
+        PMPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void part(void)
+{
+    int saved = errno;
+    if (em.open) {
+        await_last_rank();
+        em_close_window();
+        mark("close");
+    }
+    em_set_level(0);
+    em_end_timer();
+    em_close_trace();
+    report("record", write_record);
+    em_thread.main = false;
+    errno = saved;
+}
+
+EM_WRAPPER(MPI_Init, int *argc, char ***argv)
+{
+    bool in_job = connect_to_agent();
+    int error = EM_REAL(MPI_Init)(argc, argv);
+    if (in_job && error == MPI_SUCCESS)
+        join();
+    return error;
+}
+
+EM_WRAPPER(MPI_Init_thread, int *argc, char ***argv, int required, int *provided)
+{
+    bool in_job = connect_to_agent();
+    int error = EM_REAL(MPI_Init_thread)(argc, argv, required, provided);
+    if (in_job && error == MPI_SUCCESS)
+        join();
+    return error;
+}
+
+EM_WRAPPER(MPI_Finalize, void)
+{
+    if (em_thread.main)
+        part();
+    return EM_REAL(MPI_Finalize)();
+}

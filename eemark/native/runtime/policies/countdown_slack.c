@@ -1,0 +1,18 @@
+/* COUNTDOWN Slack: the lowest clock once a wait outlasts the timeout; the copy at full speed. */
+#include "runtime.h"
+
+static int64_t timeout;
+
+static int start(void)
+{
+    timeout = em_number("timeout", 0);
+    return 0;
+}
+
+static em_timeouts enter(const em_call *call)
+{
+    (void)call;
+    return (em_timeouts){.waiting = timeout, .copying = EM_NEVER, .io = EM_NEVER};
+}
+
+const em_policy em_policy_countdown_slack = {.start = start, .enter = enter};

@@ -1,0 +1,186 @@
+/* What the parts of the runtime library share. Times are nanoseconds of the monotonic clock. */
+#ifndef EEMARK_RUNTIME_H
+#define EEMARK_RUNTIME_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "calls.h"
+#include "eemark_hooks.h"
+
+#define EM_EXPORT __attribute__((visibility("default")))
+#define EM_NEVER (INT64_MAX / 2)
+#define EM_MAX_LEVELS 32
+/* From this size on, a transfer takes too long to pass as part of the wait before it. */
+#define EM_LARGE_BYTES (64 << 10)
+
+/* How long after its entry a call may last before the clock drops. */
+typedef struct {
+    int64_t waiting; /* for a partner */
+    int64_t copying; /* EM_NEVER also brings the clock back up when the copy begins */
+    int64_t io;
+} em_timeouts;
+
+/* One intercepted call, on its wrapper's stack. */
+typedef struct {
+    enum em_id id;
+    MPI_Comm comm;
+    int64_t bytes;
+    const void *caller;
+    bool unsplit;  /* waiting and copying cannot be told apart in it */
+    bool opaque;   /* it ran as one blocking call, so none of it is known to be a copy */
+    bool lowered;  /* a timeout has dropped the clock */
+    bool timed;    /* the timer is set for it */
+    int64_t start, compute; /* its entry, and the program's own time before that */
+    int64_t waited;         /* when it was last seen waiting */
+    int64_t end;            /* set for the policy's `leave` */
+    int64_t due;            /* when the clock drops */
+    int64_t low_before;
+    em_timeouts timeouts;
+    struct {
+        int64_t quickest, last_busy, moving_until, copied_low;
+        int busy, since_rest;
+    } polls;
+} em_call;
+
+/* When to change the clock. Every member may be null. Levels count down from 0, the top clock. */
+typedef struct {
+    int (*start)(void);                  /* reads its settings; returns the first level */
+    em_timeouts (*enter)(const em_call *);
+    int (*leave)(const em_call *);       /* returns the level for the work that follows */
+    int (*kernel)(int position, int activity, double compute_fraction); /* a level for it */
+} em_policy;
+
+/* How to change it. Every member may be null. */
+typedef struct {
+    void (*start)(void);
+    void (*set)(int level);         /* may be called from the timer's thread */
+    void (*rest)(int64_t waited);   /* between polls, once a timeout has passed */
+    double (*slowdown)(int level);  /* a virtual clock: the factor by which work must be stretched */
+} em_control;
+
+enum em_state { EM_COMPUTING, EM_STREAMING, EM_SPINNING, EM_IO, EM_ASLEEP, EM_STATES };
+
+/* The rank's state. Only the thread that called MPI_Init changes it. */
+extern struct em_rank {
+    bool open;   /* a timed window is open */
+    bool split;  /* calls are polled, and barriers inserted; the same on all ranks */
+    bool hosted; /* eemark's engine opens the windows, not MPI_Init */
+    bool tracing;
+    const em_policy *policy;
+    const em_control *control;
+    int levels, mhz[EM_MAX_LEVELS];
+    int level;      /* now */
+    int work_level; /* what a call returns to */
+    int position;   /* in the kernel sequence */
+    double compute_fraction, copy_fraction;
+    int64_t copy_rate; /* bytes per second that even a slow copy reaches */
+    int64_t last_return;
+    int64_t low; /* all time so far below level 0 */
+} em;
+
+extern _Thread_local struct em_thread {
+    bool main;
+    bool inside; /* a wrapped call, so that MPI's calls to itself pass through */
+} em_thread;
+
+static inline int64_t em_read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static inline int64_t em_now(void)
+{
+    return em_read_clock(CLOCK_MONOTONIC);
+}
+
+/* tables.c */
+const em_policy *em_find_policy(const char *name);
+const em_control *em_find_control(const char *name);
+
+/* agent.c: the node's agent, and the settings that it gives */
+void em_connect(const char *job);
+void em_tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void em_receive_settings(int rank);
+const char *em_setting(const char *key, int occurrence); /* null if there is none */
+int64_t em_number(const char *key, int64_t otherwise);
+_Noreturn void em_die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* accounts.c: every moment of a window belongs to one state at one level */
+void em_open_accounts(int64_t now);
+void em_close_accounts(int64_t now);
+void em_spend(enum em_state state, int64_t until);
+int64_t em_spend_working(int64_t until); /* returns the time after any stretch */
+int64_t em_stretch(int64_t now, int64_t work, double fraction, int level);
+void em_set_level(int level);                 /* all time so far must have been spent */
+void em_note_level(int level, bool switched); /* the control has been told already */
+void em_fault(const char *what, int error);   /* the run will fail with this reason */
+void em_write_accounts(FILE *json);
+
+/* call.c */
+void em_enter(em_call *call, enum em_id id, MPI_Comm comm, int64_t bytes, const void *caller);
+void em_leave(em_call *call);
+void em_start_copy(em_call *call);
+void em_start_opaque(em_call *call, bool io);
+void em_arm_timer(em_call *call, int64_t timeout);
+void em_collect_timer(em_call *call);
+void em_write_calls(FILE *json);
+
+/* site.c: which place in the program made a call */
+uint32_t em_site(const em_call *call);
+
+/* timer.c: drops the clock from another thread while this one is inside MPI */
+bool em_start_timer(int64_t due);
+int64_t em_stop_timer(void); /* returns when it fired, or 0 */
+void em_end_timer(void);
+
+/* trace.c */
+void em_open_trace(const char *path);
+void em_trace(const em_call *call, int window);
+void em_close_trace(void);
+
+/* counters.c */
+enum em_counter { EM_CYCLES, EM_INSTRUCTIONS, EM_CACHE_MISSES, EM_REFERENCE_CYCLES, EM_COUNTERS };
+void em_open_counters(void);
+void em_run_counters(bool running);
+int64_t em_read_counter(enum em_counter counter); /* -1 without data */
+void em_write_counters(FILE *json);
+
+/* loading.c */
+void em_leave_environment(void);
+void em_require_own_mpi(void);
+void *em_next_function(const char *name);
+
+/* windows.c */
+void em_open_window(void);
+void em_close_window(void);
+int em_window(void);
+
+static inline int em_lowest(void)
+{
+    return em.levels - 1;
+}
+
+/* The three parts of a call that has ended. */
+static inline int64_t em_slack(const em_call *call)
+{
+    return call->unsplit ? 0 : call->waited - call->start;
+}
+
+static inline int64_t em_copy(const em_call *call)
+{
+    return call->unsplit ? 0 : call->end - call->waited;
+}
+
+static inline int64_t em_unsplit(const em_call *call)
+{
+    return call->unsplit ? call->end - call->start : 0;
+}
+
+#endif

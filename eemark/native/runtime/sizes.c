@@ -1,0 +1,103 @@
+/* How much data a call moves. A wait does not say, so requests' sizes are noted as they begin. */
+#include "wrapping.h"
+
+/* A request that loses its slot to another is simply of unknown size. */
+enum { SLOT_BITS = 10 };
+static struct slot {
+    MPI_Request request;
+    int64_t bytes;
+} slots[1 << SLOT_BITS];
+
+int64_t em_bytes(int64_t count, MPI_Datatype type)
+{
+    MPI_Count size = 0;
+    if (count <= 0)
+        return count < 0 ? -1 : 0;
+    if (type && type != MPI_DATATYPE_NULL)
+        PMPI_Type_size_x(type, &size);
+    return count * size;
+}
+
+int64_t em_received_bytes(const MPI_Status *status)
+{
+    MPI_Count bytes = 0;
+    PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
+    return bytes > 0 ? bytes : 0;
+}
+
+int em_ranks(MPI_Comm comm)
+{
+    int size = 0;
+    if (comm != MPI_COMM_NULL)
+        PMPI_Comm_size(comm, &size);
+    return size;
+}
+
+int em_peers(MPI_Comm comm)
+{
+    int inter = 0, size = 0;
+    if (comm != MPI_COMM_NULL)
+        PMPI_Comm_test_inter(comm, &inter);
+    if (!inter)
+        return em_ranks(comm);
+    PMPI_Comm_remote_size(comm, &size);
+    return size;
+}
+
+bool em_can_send(int64_t count, int dest, int tag, MPI_Comm comm)
+{
+    return count >= 0 && tag >= 0 && (dest == MPI_PROC_NULL || (dest >= 0 && dest < em_peers(comm)));
+}
+
+/* The sum of counts, or with `types` of their bytes. */
+int64_t em_sum(const void *counts, size_t width, const MPI_Datatype *types, int length)
+{
+    int64_t sum = 0;
+    for (int i = 0; counts && i < length; i++) {
+        int64_t count =
+            width == sizeof(int) ? ((const int *)counts)[i] : ((const MPI_Count *)counts)[i];
+        sum += types ? em_bytes(count, types[i]) : count;
+    }
+    return sum;
+}
+
+static struct slot *slot_of(MPI_Request request)
+{
+    return &slots[(uint64_t)(uintptr_t)request * 0x9e3779b97f4a7c15u >> (64 - SLOT_BITS)];
+}
+
+void em_note_request(MPI_Request request, int64_t bytes)
+{
+    *slot_of(request) = (struct slot){request, bytes};
+}
+
+static int64_t pending_bytes(int count, const MPI_Request *requests, bool *all_small)
+{
+    int64_t bytes = 0;
+    *all_small = true;
+    for (int i = 0; requests && em_thread.main && i < count; i++) {
+        const struct slot *slot = slot_of(requests[i]);
+        if (requests[i] == MPI_REQUEST_NULL)
+            continue;
+        if (slot->request == requests[i])
+            bytes += slot->bytes;
+        else
+            *all_small = false;
+    }
+    *all_small = *all_small && bytes < EM_LARGE_BYTES;
+    return bytes;
+}
+
+void em_size_wait(em_call *call, int count, const MPI_Request *requests)
+{
+    bool all_small;
+    call->bytes = pending_bytes(count, requests, &all_small);
+    call->unsplit = !all_small;
+}
+
+/* After a wait for some of the requests: the others' bytes belong to a later one. */
+void em_discount_pending(em_call *call, int count, const MPI_Request *requests)
+{
+    bool all_small;
+    call->bytes -= pending_bytes(count, requests, &all_small);
+}

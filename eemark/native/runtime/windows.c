@@ -1,0 +1,51 @@
+/* Timed windows, and the hooks through which eemark's engine reports its kernels. */
+#include "runtime.h"
+
+static int windows;
+static em_call pause_call; /* a kernel that sleeps or does POSIX I/O is accounted as a call */
+static bool pausing;
+
+int em_window(void)
+{
+    return windows - 1;
+}
+
+void em_open_window(void)
+{
+    windows++;
+    em_run_counters(true);
+    em_open_accounts(em_now());
+    em.open = true;
+}
+
+void em_close_window(void)
+{
+    em.open = false;
+    em_close_accounts(em_now());
+    em_run_counters(false);
+}
+
+static void begin_kernel(int position, int activity, double compute_fraction)
+{
+    em.position = position;
+    em.compute_fraction = compute_fraction;
+    if (em.policy->kernel)
+        em_set_level(em.work_level = em.policy->kernel(position, activity, compute_fraction));
+    pausing = activity == EEMARK_POSIX_IO || activity == EEMARK_SLEEP;
+    if (!pausing)
+        return;
+    em_enter(&pause_call, activity == EEMARK_SLEEP ? EM_sleep : EM_posix_io, MPI_COMM_NULL, 0, NULL);
+    em_start_opaque(&pause_call, activity == EEMARK_POSIX_IO);
+}
+
+static void end_kernel(void)
+{
+    if (pausing)
+        em_leave(&pause_call);
+    else
+        em_spend_working(em_now());
+    em.position = -1; /* the barrier that ends an iteration has no place in the sequence */
+}
+
+EM_EXPORT const eemark_hooks eemark_runtime_hooks = {em_open_window, em_close_window, begin_kernel,
+                                                     end_kernel};

@@ -46,11 +46,17 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 4.5,
     "legend.frameon": False,
+    "legend.handlelength": 1.3,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.3,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.05,
     "svg.fonttype": "none",
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
 }
 _LABEL_INCHES = 0.17
 _LABEL_CHARACTERS = 125
+_LINE_CHARACTERS, _NAME_CHARACTERS, _MARK_CHARACTERS = 92, 46, 5  # of a legend
 
 
 def short(name: str, most: int = 36) -> str:
@@ -68,9 +74,21 @@ def series_style(index: int) -> dict[str, Any]:
 
 def legend(canvas: Canvas, entries: Mapping[str, Artist | tuple[Artist, ...]]) -> None:
     """Name the series in rows above the plot."""
-    names = [short(name, 44) for name in entries]
-    columns = max(1, min(len(names), 110 // (max(map(len, names), default=0) + 7)))
-    canvas.legend(list(entries.values()), names, loc="outside upper left", ncols=columns)
+    names = [short(name, _NAME_CHARACTERS) for name in entries]
+    if names:
+        canvas.legend(
+            list(entries.values()), names, loc="outside upper left", ncols=_columns(names)
+        )
+
+
+def legend_inches(names: Sequence[str]) -> float:
+    """Return the height that a legend of `names` adds."""
+    return 0.17 * -(-len(names) // _columns(names))
+
+
+def _columns(names: Sequence[str]) -> int:
+    widths = [min(len(name), _NAME_CHARACTERS) + _MARK_CHARACTERS for name in names]
+    return len(names) if sum(widths) <= _LINE_CHARACTERS else _LINE_CHARACTERS // max(widths)
 
 
 def panels(canvas: Canvas, count: int, across: int = 3) -> Sequence[Axes]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from eemark._base.errors import InputError
@@ -10,6 +13,9 @@ from eemark.report.document import Document, Figure
 
 FORMATS = ("html", "csv", "json", "md", "tex", "svg", "pdf")
 _SUFFIXES = {name: name for name in FORMATS} | {"htm": "html", "markdown": "md", "latex": "tex"}
+_NEVER_DATA = (".html", ".htm", ".md", ".tex", ".svg", ".pdf")
+# How a report in CSV or JSON begins.
+_OWN_DATA = re.compile(rb'machine,workload,|table,row,|\{\s*"format".*\s*"eemark".*\s*"title"')
 
 
 def format_of(path: Path) -> str:
@@ -18,6 +24,21 @@ def format_of(path: Path) -> str:
         return found
     remedy = f"End the name in one of .{', .'.join(FORMATS)}, or give --format."
     raise InputError("cannot tell the format from this name", place=str(path), remedy=remedy)
+
+
+def require_harmless(path: Path, inputs: Sequence[Path]) -> None:
+    """A report replaces an older report, and never the data that it is made from."""
+    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+        return
+    place = path.resolve()
+    among_data = (place.parent / "result.json").exists() or any(
+        place.is_relative_to(each.resolve()) for each in inputs
+    )
+    with place.open("rb") as file:
+        head = file.read(200)
+    if among_data and place.suffix not in _NEVER_DATA and not _OWN_DATA.match(head):
+        cause = "this file lies among the results, and is not a report"
+        raise InputError(cause, place=str(path), remedy="Name another file with -o.")
 
 
 def render(document: Document, form: str) -> bytes:

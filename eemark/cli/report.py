@@ -1,0 +1,97 @@
+"""`eemark report`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from eemark._base.units import parse_percent
+from eemark.cli.options import checked
+from eemark.cli.output import print_json
+from eemark.report.document import Document, Text
+from eemark.report.formats.cells import printable
+from eemark.report.write import FORMATS, format_of, require_harmless, write_report
+
+EXAMPLE = "eemark report results/runtimes -o report.html"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="results, campaigns, folders of them, submissions"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="its suffix chooses the format (default: report.html, or no file with --json)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=FORMATS,
+        help="with svg or pdf, -o may name a folder, which gets a file for each figure",
+    )
+    parser.add_argument("--title", help="default: the name of the campaign or profile")
+    parser.add_argument(
+        "--reference", metavar="RUNTIME", help="default: a campaign's first runtime, else baseline"
+    )
+    parser.add_argument(
+        "--max-slowdown",
+        type=checked(parse_percent),
+        metavar="PERCENT",
+        help="the most time that the best runtime may cost (default: 3)",
+    )
+    parser.add_argument(
+        "--close-ups",
+        type=checked(_count_or_zero),
+        metavar="N",
+        help="how many of several runs get their own plots of power and ranks (default: 2)",
+    )
+    parser.add_argument(
+        "--each-run", action="store_true", help="in CSV, a row for each run, not for their means"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    from dataclasses import replace
+
+    from eemark.report.formats.data import json_object
+
+    target = _target(args)
+    document = _study(args)
+    document = replace(document, title=args.title or document.title)
+    files = write_report(document, *target) if target else []
+    if args.json:
+        print_json(json_object(document) | {"files": list(map(str, files))})
+        return 0
+    for block in document.sections[0].blocks:
+        if isinstance(block, Text) and block.tone in ("lead", "warning"):
+            print(printable(block.text))
+    for file in files:
+        print(f"Wrote {printable(str(file))}")
+    return 0
+
+
+def _target(args: argparse.Namespace) -> tuple[Path, str] | None:
+    """Return where to write and in which format, before any work is done."""
+    if args.json and not (args.output or args.format):
+        return None
+    form = args.format or (format_of(args.output) if args.output else "html")
+    path = args.output or Path("figures" if form in ("svg", "pdf") else f"report.{form}")
+    require_harmless(path, list(map(Path, args.paths)))
+    return path, form
+
+
+def _study(args: argparse.Namespace) -> Document:
+    from eemark.report.study.build import study_document
+    from eemark.studies.runs import load_runs
+
+    keys = ("reference", "max_slowdown", "close_ups", "each_run")
+    given = {key: value for key in keys if (value := getattr(args, key)) is not None}
+    return study_document(load_runs(args.paths), **given)
+
+
+def _count_or_zero(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 5):
+        raise ValueError("Write a whole number from 0 to 9999.")
+    return int(text)

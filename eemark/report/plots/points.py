@@ -1,0 +1,97 @@
+"""Plots of figures with their intervals: trade-offs, sweeps and machines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from eemark.report.document import Interval
+from eemark.report.drawing import MUTED, SHADE, legend, panels, series_style, short
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
+
+class Point(NamedTuple):
+    series: str
+    x: Interval
+    y: Interval
+
+
+class Panel(NamedTuple):
+    title: str
+    points: Sequence[Point]
+
+
+def rows_for(count: int) -> int:
+    """Return the number of rows that `count` panels take."""
+    return -(-count // 3)
+
+
+def draw_tradeoff(
+    shown: Sequence[Panel], names: Sequence[str], limit: float, canvas: Canvas
+) -> None:
+    for axes in _grid(canvas, shown, names, "Time overhead (%)", "Energy saving (%)"):
+        axes.update_datalim([(0, 0), (limit * 1.3, 0)])
+        axes.margins(0.1)
+        axes.autoscale_view()
+        left, right = axes.get_xlim()
+        axes.axvspan(limit, right, color=SHADE, linewidth=0, zorder=0)
+        axes.axhline(0, color=MUTED, linewidth=0.7, zorder=1)
+        axes.axvline(0, color=MUTED, linewidth=0.7, zorder=1)
+        axes.set_xlim(left, right)
+
+
+def draw_machines(shown: Sequence[Panel], names: Sequence[str], canvas: Canvas) -> None:
+    below, side = "Performance per node (per second)", "Efficiency (per joule)"
+    for axes in _grid(canvas, shown, names, below, side):
+        axes.set(xlim=(0, axes.dataLim.x1 * 1.15), ylim=(0, axes.dataLim.y1 * 1.15))
+        axes.grid()
+
+
+def draw_sweep(shown: Sequence[Panel], names: Sequence[str], below: str, canvas: Canvas) -> None:
+    """A panel's title names its vertical axis. One with no known figure is left out."""
+    shown = [panel for panel in shown if any(p.y.value is not None for p in panel.points)]
+    for axes, panel in zip(panels(canvas, len(shown)), shown, strict=True):
+        _plot(axes, panel.points, names, "-")
+        axes.set(xlabel=below, ylabel=panel.title)
+        axes.grid()
+    _name_series(canvas, names)
+
+
+def _grid(
+    canvas: Canvas, shown: Sequence[Panel], names: Sequence[str], below: str, side: str
+) -> Sequence[Axes]:
+    every = panels(canvas, len(shown))
+    for axes, panel in zip(every, shown, strict=True):
+        _plot(axes, panel.points, names, "none")
+        axes.set_title(short(panel.title, 28 if len(shown) > 2 else 42))
+        axes.locator_params(nbins=5)
+    canvas.supxlabel(below, size=8)
+    canvas.supylabel(side, size=8)
+    _name_series(canvas, names)
+    return every
+
+
+def _plot(axes: Axes, points: Sequence[Point], names: Sequence[str], line: str) -> None:
+    for index, name in enumerate(names):
+        own = [(p.x, p.y) for p in points if p.series == name and p.y.value is not None]
+        if not own:
+            continue
+        # An unknown bound becomes NaN, which draws no bar.
+        (x, left, right), (y, low, high) = np.array(own, float).transpose(1, 2, 0)
+        style, gap = series_style(index), np.full_like(x, np.nan)
+        across = np.array([left, right, gap, x, x, gap]).T.ravel()
+        up = np.array([y, y, gap, low, high, gap]).T.ravel()
+        axes.plot(across, up, color=style["color"], linewidth=0.9, alpha=0.7)
+        axes.plot(x, y, linestyle=line, zorder=3, **style)
+
+
+def _name_series(canvas: Canvas, names: Sequence[str]) -> None:
+    from matplotlib.lines import Line2D
+
+    marks = [Line2D([], [], linestyle="none", **series_style(i)) for i in range(len(names))]
+    legend(canvas, dict(zip(names, marks, strict=True)))

@@ -1,0 +1,109 @@
+"""What a reader who reads nothing else must know."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from eemark.report.document import Block, Bullets, Highlight, Highlights, Text
+from eemark.report.formats.cells import figure_text
+from eemark.report.study.labels import some
+from eemark.report.study.parts import Part, grouped
+from eemark.report.words import number, plural
+from eemark.studies.rows import Row
+from eemark.studies.runs import Run
+from eemark.studies.statistics import Figure
+
+_MOST_SENTENCES = 6
+
+
+def part_conclusion(part: Part) -> Iterator[Block]:
+    verdicts = part.comparison["verdicts"] if part.compared else []
+    first, *rest = [*verdicts[:1], *_machine_verdicts(part), *verdicts[1:]] or [_no_verdict(part)]
+    yield Text(first, "lead")
+    best = [entry for entry in part.comparison.get("summary", []) if entry["best"]]
+    if best and not part.several_machines:
+        yield _headline(best[0], part)
+    if rest:
+        # The caveat that opens each verdict on an estimate has just been read.
+        caveat = f"{first.partition(': ')[0]}: " if part.label.startswith("estimated") else ""
+        yield Bullets([sentence.removeprefix(caveat) for sentence in rest[:_MOST_SENTENCES]])
+    if len(rest) > _MOST_SENTENCES:
+        yield Text(f"{len(rest) - _MOST_SENTENCES} more verdicts are in the tables.", "note")
+
+
+def caveats(runs: Sequence[Run], parts: Sequence[Part], warnings: int) -> Iterator[Block]:
+    """Say what limits the conclusion, next to it."""
+    lines = []
+    if any(run.clock == "emulated" for run in runs):
+        lines.append(
+            "An emulated clock shows what a policy does, and supports no claim of savings."
+        )
+    if any(run.energy_source == "estimated" for run in runs):
+        lines.append("Estimated energy comes from a model, not from a meter.")
+    if len(parts) > 1:
+        lines.append(f"These runs are of {len(parts)} kinds, which are never ranked together.")
+    if any(part.refusals for part in parts):
+        lines.append("Some runs are too unlike to be compared.")
+    if any(run.notes for run in runs):
+        lines.append("Some planned runs are missing.")
+    if failed := sum(not run.complete for run in runs):
+        lines.append(f"{failed:,} of {plural(len(runs), 'run')} failed.")
+    if warnings:
+        lines.append(f"The last section has {plural(warnings, 'warning')}.")
+    if lines:
+        yield Text(" ".join(lines), "warning")
+
+
+def _no_verdict(part: Part) -> str:
+    if not part.rows:
+        return "No run has completed."
+    complete = sum(row["n"] for row in part.rows)
+    works = some(row["workload"] for row in part.rows)
+    return (
+        f"{plural(complete, 'run')} of {works} completed ({part.label}). "
+        "No two runtimes did the same work on one machine, so none is held against another."
+    )
+
+
+def _headline(best: Row, part: Part) -> Highlights:
+    mean, worst, several = best["mean"], best["worst"]["overhead"], best["workloads"] > 1
+    over = f"mean of {best['workloads']} workloads; " if several else ""
+    clock = f"{part.comparison['clock']} clock"
+    items = [
+        Highlight("Runtime", best["runtime"], best["verdict"]),
+        _percent("Energy saving", mean["energy_saving"], over + part.label),
+        _percent("Time overhead", mean["overhead"], over + clock),
+        _percent("Worst overhead", worst, f"on {worst['workload']}; {clock}"),
+    ]
+    return Highlights(items if several else items[:3])
+
+
+def _percent(title: str, figure: Figure, note: str) -> Highlight:
+    value, low, high = (figure_text(figure[key], 1) for key in ("value", "low", "high"))
+    return Highlight(title, f"{value}%", f"95% interval {low} to {high}; {note}")
+
+
+def _machine_verdicts(part: Part) -> Iterator[str]:
+    """Name the most efficient machine for each work that several ran in the same way."""
+    scored = [row for row in part.rows if row["scores"]["efficiency"]["value"]]
+    ours = [row for row in scored if row["reference"] or not part.compared]
+    for rows in grouped(ours, part.work_of).values():
+        rows.sort(key=lambda row: -row["scores"]["efficiency"]["value"])
+        if others := [row for row in rows if row["machine"] != rows[0]["machine"]]:
+            yield _machine_verdict(rows[0], others[0], part.label)
+
+
+def _machine_verdict(first: Row, second: Row, label: str) -> str:
+    ours, theirs = first["scores"]["efficiency"], second["scores"]["efficiency"]
+    if first["source"] != "measured":
+        doubt = "A model cannot rank machines."
+    elif ours["low"] is None or theirs["high"] is None:
+        doubt = "One repetition gives no interval, so the order may be chance."
+    else:
+        apart = ours["low"] > theirs["high"]
+        doubt = f"Their intervals {'do not overlap' if apart else 'overlap, so this is a tie'}."
+    return (
+        f"On {first['workload']}, {first['machine']} has the highest efficiency: "
+        f"{number(ours['value'])} billion weighted operations per joule, against "
+        f"{number(theirs['value'])} on {second['machine']} ({label}). {doubt}"
+    )

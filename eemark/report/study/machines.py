@@ -1,0 +1,89 @@
+"""The machines that the runs came from, and how the runs were made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+from eemark._base.units import format_bytes
+from eemark.report.document import Block, Facts, Text
+from eemark.report.study.labels import some
+from eemark.report.words import plural
+
+_Data = Mapping[str, Any]
+_MOST_MACHINES = 12
+_LAST_SECOND = 253_402_300_799  # of the year 9999
+_WINDOWS = {
+    "iterations": "each iteration, from a common barrier until the last rank ends",
+    "mpi": "from MPI_Init to MPI_Finalize",
+    "process": "the whole process",
+}
+
+
+def machine_blocks(results: Sequence[_Data]) -> Iterator[Block]:
+    """Describe each kind of node once."""
+    kinds: dict[tuple[tuple[str, str], ...], dict[str, None]] = {}
+    for data in results:
+        for node in data["machine"]["nodes"]:
+            kinds.setdefault(tuple(_node_facts(node)), {})[node["host"]] = None
+    for facts, hosts in list(kinds.items())[:_MOST_MACHINES]:
+        yield Facts([(plural(len(hosts), "node"), some(hosts)), *facts])
+    if len(kinds) > _MOST_MACHINES:
+        yield Text(f"{len(kinds) - _MOST_MACHINES} more kinds of node are not shown.", "note")
+
+
+def method_facts(results: Sequence[_Data]) -> Iterator[tuple[str, str]]:
+    """Yield what the runs record of their own making."""
+    builds = [data["build"] for data in results if data["build"]]
+    models = [data["model"] for data in results if data["model"]]
+    stores = [data["io"] for data in results if data["io"]]
+    facts = {
+        "Ran": [span] if (span := time_span(results)) else [],
+        "Timed": (_WINDOWS[data["window"]] for data in results),
+        "Meter": (data["energy"]["meter"] for data in results),
+        "Model": (f"{model.get('name')}. {model.get('origin', '')}" for model in models),
+        "Clock control": (data["runtime"]["control"] for data in results),
+        "MPI": (f"{data['machine']['mpi']} by {data['machine']['launcher']}" for data in results),
+        "Compiler": (b["compiler"] + (", tuned build" if b["tuned"] else "") for b in builds),
+        "Flags": (" ".join(build["flags"]) for build in builds),
+        "Files": (f"{io['filesystem'] or 'unknown file system'} ({io['cache']})" for io in stores),
+        "Fingerprint of work": (
+            f"{d['work']['fingerprint']} ({d['work']['name']})" for d in results
+        ),
+        "Run by": (f"eemark {data['eemark']}" for data in results),
+    }
+    for term, values in facts.items():
+        if text := some(filter(None, values)):
+            yield term, text
+
+
+def time_span(results: Sequence[_Data]) -> str:
+    """Return when the runs took place, in UTC so that the report is the same everywhere."""
+    times = [i["start"] + s for d in results for i in d["iterations"] for s in (0, i["seconds"])]
+    if not times or max(times) > _LAST_SECOND:
+        return ""
+    first, last = (datetime.fromtimestamp(pick(times), timezone.utc) for pick in (min, max))
+    start, end = f"{first:%Y-%m-%d %H:%M}", f"{last:%Y-%m-%d %H:%M}"
+    until = "" if start == end else f" to {end.removeprefix(f'{first:%Y-%m-%d} ')}"
+    return f"{start}{until} UTC"
+
+
+def _node_facts(node: _Data) -> Iterator[tuple[str, str]]:
+    virtual = ", a virtual machine" if node["virtual"] else ""
+    yield "Processor", f"{node['cpu']} ({node['architecture']}){virtual}"
+    counts = (plural(node[f"{part}s"], part) for part in ("socket", "core", "thread"))
+    yield "Each node", ", ".join(counts)
+    sizes = {"memory": node["memory_bytes"], "last-level cache": node["last_level_cache_bytes"]}
+    # Nodes of one kind differ by the few MiB that firmware keeps.
+    known = (f"{format_bytes(_rounded(size))} of {what}" for what, size in sizes.items() if size)
+    yield "Memory", ", ".join(known) or "not known"
+    yield "Linux", node["kernel"]
+    turbo = {True: "on", False: "off", None: "not known"}[node["turbo"]]
+    yield "Clock as found", f"governor {node['governor'] or 'not known'}, turbo {turbo}"
+    if node["sysroot"]:
+        yield "Hardware files", "read under EEMARK_SYSROOT, not from this machine's own /sys"
+
+
+def _rounded(size: int) -> int:
+    return round(size / 2**30) << 30 if size >= 8 << 30 else size

@@ -1,0 +1,133 @@
+"""Reads the trace of a run, a chunk at a time. eemark/power/trace.py defines the format."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eemark._base.errors import InputError
+from eemark._base.text import read_bytes, require_format
+from eemark.power.trace import EVENT, FORMAT, MAGIC, TRACE_FOLDER
+
+Events = NDArray[np.void]
+Floats = NDArray[np.float64]
+
+DTYPE = np.dtype(list(EVENT))
+STATES = ("compute", "slack", "copy", "unsplit", "io", "sleep")
+CHUNK_EVENTS = 1 << 16
+_AMOUNTS = ("start", "compute", "slack", "copy", "unsplit", "low")
+_MAX_INDEX_BYTES = 64 << 20
+_REMEDY = "Copy the result's folder again, whole, or repeat the run with --trace."
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`names` and `classes` are indexed by an event's `call`."""
+
+    folder: Path
+    ranks: tuple[int, ...]
+    names: tuple[str, ...]
+    classes: tuple[str, ...]
+
+    def chunks(self, rank: int, most: int = CHUNK_EVENTS) -> Iterator[Events]:
+        """Yield one rank's events in order, checked, in arrays of at most `most`."""
+        path = self.folder / f"{rank}.events"
+        _require_own_file(path)
+        try:
+            with path.open("rb") as file:
+                if file.read(len(MAGIC)) != MAGIC:
+                    raise _damaged(path, "it does not start as a trace does")
+                while content := file.read(most * DTYPE.itemsize):
+                    yield self._checked(content, path)
+        except OSError as error:
+            cause = f"cannot read it: {error.strerror}"
+            raise InputError(cause, place=str(path), remedy=_REMEDY) from None
+
+    def stretches(self, events: Events, origin: int) -> tuple[Floats, Floats]:
+        """Return when each of STATES began and ended: a row for each, a column for each event.
+
+        Times are seconds after `origin`, which is in Unix nanoseconds.
+        """
+        classes = np.array(self.classes)
+        io, sleep = ((classes == name)[events["call"]] for name in ("io", "sleep"))
+        rest = [events["unsplit"] * mask for mask in (~(io | sleep), io, sleep)]
+        lengths = np.array([events["compute"], events["slack"], events["copy"], *rest], float)
+        ends = (events["start"] - origin) - lengths[0] + lengths.cumsum(axis=0)
+        return (ends - lengths) * 1e-9, ends * 1e-9
+
+    def _checked(self, content: bytes, path: Path) -> Events:
+        if len(content) % DTYPE.itemsize:
+            raise _damaged(path, "it ends in the middle of an event")
+        events = np.frombuffer(content, DTYPE)
+        if (call := events["call"].max()) >= len(self.names):
+            raise _damaged(path, f"call number {call} is not in index.json")
+        for name in _AMOUNTS:
+            if events[name].min() < 0:
+                raise _damaged(path, f"an event's '{name}' is negative")
+        return events
+
+
+def open_trace(result_folder: Path) -> Trace | None:
+    """Return the trace of a result, or None where it has none. No event is read yet."""
+    path = result_folder / TRACE_FOLDER / "index.json"
+    if not path.parent.exists():
+        return None
+    _require_own_file(path)
+    try:
+        index = json.loads(read_bytes(path, _MAX_INDEX_BYTES))
+    except (ValueError, RecursionError):
+        raise _damaged(path, "not valid JSON") from None
+    if not isinstance(index, dict) or "format" not in index:
+        raise _damaged(path, "it has no 'format'")
+    require_format(index["format"], FORMAT, str(path))
+    if index.get("event") != [list(field) for field in EVENT]:
+        raise _damaged(path, "its events have another layout")
+    ranks, calls = index.get("ranks"), index.get("calls")
+    if not isinstance(ranks, list) or not all(map(_is_rank, ranks)) or len(set(ranks)) < len(ranks):
+        raise _damaged(path, "'ranks' is not a list of different ranks")
+    if not isinstance(calls, list) or not all(map(_is_call, calls)):
+        raise _damaged(path, "'calls' is not a list of names and classes")
+    names, classes = (tuple(call[key] for call in calls) for key in ("name", "class"))
+    return Trace(path.parent, tuple(sorted(ranks)), names, classes)
+
+
+def seconds_in_bins(begins: Floats, ends: Floats, span: tuple[float, float], bins: int) -> Floats:
+    """Return, for each row of stretches, the time that they cover in equal slices of `span`."""
+    width, rows = (span[1] - span[0]) / bins, len(begins)
+    offsets, size = np.arange(rows)[:, None] * (bins + 1), rows * (bins + 1)
+
+    def after(times: Floats) -> Floats:
+        """Sum, over `times`, the part of each slice that comes later."""
+        position = np.clip((times - span[0]) / width, 0, bins)
+        whole = position.astype(np.intp)
+        index = (whole + offsets).ravel()
+        passed = np.bincount(index, minlength=size).reshape(rows, -1).cumsum(axis=1)
+        early = np.bincount(index, (position - whole).ravel(), size).reshape(rows, -1)
+        return np.asarray(passed - early)[:, :bins]
+
+    return np.maximum(after(begins) - after(ends), 0) * width
+
+
+def _is_rank(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 1 << 31
+
+
+def _is_call(value: Any) -> bool:
+    texts = [value.get("name"), value.get("class")] if isinstance(value, dict) else [None]
+    return all(isinstance(text, str) and len(text) <= 100 for text in texts)
+
+
+def _require_own_file(path: Path) -> None:
+    """A link could lead out of the result, and a pipe would never end."""
+    if path.is_symlink() or path.parent.is_symlink() or not path.is_file():
+        raise _damaged(path, "missing, or not a plain file")
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"damaged trace: {cause}", place=str(path), remedy=_REMEDY)

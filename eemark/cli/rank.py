@@ -1,0 +1,65 @@
+"""`eemark rank`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+
+from eemark.cli.options import checked
+from eemark.cli.output import print_json
+
+EXAMPLE = "eemark rank a.tar.gz b.tar.gz c.tar.gz --suite tender.toml --tariff 0.25 --pue 1.2"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="submissions: archives or folders")
+    parser.add_argument(
+        "--reference", metavar="NAME", help="a submission's path or name (default: the first)"
+    )
+    add_ranking_options(parser)
+
+
+def add_ranking_options(parser: argparse.ArgumentParser) -> None:
+    """Add what `rank` and `report` share. Each has its own --reference."""
+    group = parser.add_argument_group("submissions")
+    group.add_argument("--suite", metavar="FILE", help="the suite that you issued")
+    for name, metavar, low, high, text in (
+        ("tariff", "PRICE", 0, 1e6, "of a kWh, in the offers' currency; needed for costs"),
+        ("years", "N", 0.01, 100, "of operation (default: 5)"),
+        ("pue", "RATIO", 1, 10, "the site's energy over the machine's (default: 1)"),
+        ("utilisation", "PERCENT", 1.01, 100, "of the time under load (default: 80)"),
+        ("tolerance", "PERCENT", 0, 100, "by which a delivery may fall short (default: 5)"),
+        ("node-spread", "PERCENT", 0, 1000, "allowed between nodes' power (default: 5; 0: any)"),
+    ):
+        group.add_argument(f"--{name}", type=_number(low, high), metavar=metavar, help=text)
+    group.add_argument(
+        "--accept",
+        action="store_true",
+        help="hold a delivered machine against its offer, which is the first path",
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.report.procurement import decide, verdicts_of
+    from eemark.studies.procurement.ranking import Ranking
+
+    outcome = decide(verdicts_of(args.paths, args), args.paths, args)
+    if args.json:
+        print_json(outcome.to_json())
+    else:
+        from eemark.report.terminal.ranking import show_outcome
+
+        show_outcome(outcome)
+    return int(bool(outcome.excluded) if isinstance(outcome, Ranking) else not outcome.accepted)
+
+
+def _number(low: float, high: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            if low <= (value := float(text.removesuffix("%"))) <= high:
+                return value
+        except ValueError:
+            pass
+        raise ValueError(f"Give a number from {low:g} to {high:g}, with a point for decimals.")
+
+    return checked(parse)

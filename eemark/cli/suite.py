@@ -1,0 +1,57 @@
+"""`eemark suite`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from eemark.cli import options
+from eemark.cli.output import note, print_json
+
+EXAMPLE = "eemark suite reference -o offer --declare declaration.toml --site site.toml"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("suite", help="a file, or a name from 'eemark list suites'")
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", help="resumed if it exists (default: results/SUITE)"
+    )
+    parser.add_argument("--declare", metavar="FILE", help="system, price and meter, as TOML")
+    parser.add_argument(
+        "--add-meter",
+        action="append",
+        default=[],
+        metavar="SPEC",
+        help="score a finished submission by a log that came later, as in log:wall.csv",
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="show its cases, rules and fingerprint; run nothing"
+    )
+    options.add_job_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.report.terminal.verification import show_suite, show_verdict
+    from eemark.studies.procurement.declaration import load_declaration
+    from eemark.studies.procurement.running import run_suite
+    from eemark.studies.procurement.suite import load_suite
+    from eemark.studies.procurement.verify import verify
+
+    suite, job = load_suite(args.suite), options.job_from(args)
+    declaration = load_declaration(Path(args.declare)) if args.declare else None
+    if args.dry_run:
+        if args.json:
+            described = suite.to_json()
+            print_json(described | {"declaration": vars(declaration)} if declaration else described)
+        else:
+            show_suite(suite)
+        return 0
+    folder = Path(args.output or Path("results", Path(args.suite).stem))
+    archive = run_suite(suite, job, folder, declaration, args.add_meter, note)
+    verdict = verify(folder, suite)
+    if args.json:
+        print_json(verdict.to_json() | {"folder": str(folder), "archive": str(archive)})
+        return 0
+    show_verdict(verdict)
+    print(f"Send {archive}" if verdict.passed else f"Sealed as {archive}, but it will not pass.")
+    return 0

@@ -1,0 +1,198 @@
+"""A ranking as sections of a report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from eemark.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    Figure,
+    Interval,
+    Section,
+    Table,
+    Text,
+)
+from eemark.report.procurement.verdicts import cautions
+from eemark.report.words import number
+from eemark.studies.procurement import figures
+from eemark.studies.procurement.ranking import Crossing, Ranking
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+DETAILS = "Case by case"
+_TITLES = {
+    "efficiency": "Efficiency",
+    "performance": "Performance per node",
+    "combined": "Combined score",
+    "cost": "Work per total cost",
+}
+_UNITS = {"efficiency": "Gop/J", "performance": "Gop/s", "combined": "", "cost": "Pop per unit"}
+
+
+def sections(ranking: Ranking) -> list[Section]:
+    conclusion: list[Block] = [Bullets([_leaders(ranking, c) for c in ranking.orders], "lead")]
+    conclusion += cautions([*ranking.offers, *ranking.excluded])
+    orders: list[Block] = [_figure(ranking), *(_order(ranking, c) for c in ranking.orders)]
+    orders += [Text(f"{_TITLES[c]} is not ranked: {why}.") for c, why in ranking.omitted.items()]
+    orders.append(Text(_method(ranking), "note"))
+    found = [Section("Conclusion", conclusion), Section("Order", orders)]
+    if ranking.costs:
+        found.append(Section("Cost", [_costs(ranking)]))
+    if len(ranking.offers) > 1:
+        found.append(Section("What would change the order", [Bullets(list(_changes(ranking)))]))
+    return [*found, Section(DETAILS, [_cases(ranking)])]
+
+
+def _label(ranking: Ranking, criterion: str = "") -> str:
+    projected = ", projected to the offered size" if criterion == "cost" else ""
+    return ranking.reference.label + projected
+
+
+def _leaders(ranking: Ranking, criterion: str) -> str:
+    order = ranking.orders[criterion]
+    title = _TITLES[criterion]
+    title += "" if criterion == "performance" else f" ({_label(ranking, criterion)})"
+    first = [standing.name for standing in order if standing.place == 1]
+    if len(order) == 1:
+        return f"{title}: {first[0]} stands alone."
+    if len(first) > 1:
+        return f"{title}: {', '.join(first[:-1])} and {first[-1]} tie for first place."
+    lead = 100 * (order[0].absolute / order[1].absolute - 1)
+    return f"{title}: {first[0]} leads {order[1].name} by {lead:.1f}%."
+
+
+def _order(ranking: Ranking, criterion: str) -> Table:
+    order = ranking.orders[criterion]
+    columns = [
+        Column("Place"),
+        Column("Submission"),
+        Column("Against the reference", decimals=3),
+        Column("Mean", _UNITS[criterion]),
+        Column("Tied with"),
+    ]
+    rows = [
+        (s.place, s.name, Interval(*s.ratio), s.absolute, ", ".join(s.tied_with)) for s in order
+    ]
+    first = [index for index, standing in enumerate(order) if standing.place == 1]
+    label = _label(ranking, criterion)
+    return Table(f"order-{criterion}", _TITLES[criterion], label, columns, rows, first)
+
+
+def _method(ranking: Ranking) -> str:
+    text = (
+        f"Weighted geometric means over the cases, against {ranking.reference.name}. Intervals "
+        "are 95% over the repetitions, widened by the meter's declared accuracy. Overlaps are ties."
+    )
+    if ranking.reference.suite.repetitions == 1:
+        text += " One repetition gives no interval, so no offer can be told from another."
+    if ranking.reference.runs[0].source == "estimated":
+        return f"{text} The model's own error is unknown, and is not in them."
+    if silent := [offer.name for offer in ranking.offers if offer.declaration.accuracy is None]:
+        text += f" No accuracy is declared by {', '.join(silent)}, so theirs are too narrow."
+    return text
+
+
+def _figure(ranking: Ranking) -> Figure:
+    caption = f"Each offer against {ranking.reference.name}, with its interval"
+    label = _label(ranking) + ("; cost is projected to the offered size" if ranking.costs else "")
+    height = 0.9 + 0.3 * len(ranking.offers)
+    return Figure("ranking", caption, label, partial(_draw, ranking), height)
+
+
+def _draw(ranking: Ranking, canvas: Canvas) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    from eemark.report import drawing
+
+    names = [offer.name for offer in ranking.offers]
+    panels = drawing.panels(canvas, len(ranking.orders), across=4)
+    for axes, (criterion, order) in zip(panels, ranking.orders.items(), strict=True):
+        axes.axvline(1, color=drawing.MUTED, linewidth=0.6, linestyle=":")
+        for standing in order:
+            row, (value, low, high) = names.index(standing.name), standing.ratio
+            ends = [[value - (low or value)], [(high or value) - value]]
+            axes.errorbar([value], [row], xerr=ends, capsize=2.5, **drawing.series_style(row))
+        shown = [drawing.short(name, 24) if axes is panels[0] else "" for name in names]
+        axes.set_yticks(range(len(names)), shown)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.set_title(_TITLES[criterion], fontsize=7.5)
+        axes.set_xlabel("ratio; more is better")
+
+
+def _costs(ranking: Ranking) -> Table:
+    terms, currency = ranking.terms, ranking.reference.declaration.currency or ""
+    lines = [
+        ("Nodes that ran", "nodes_measured"),
+        ("Nodes offered", "nodes_offered"),
+        ("A node under load (W)", "load_watts"),
+        ("A node idle (W)", "idle_watts"),
+        ("Energy, projected (kWh)", "kilowatt_hours"),
+        (f"Price {currency}", "price"),
+        (f"Upkeep {currency}", "upkeep"),
+        (f"Electricity, projected {currency}", "electricity"),
+        (f"Total, projected {currency}", "total"),
+        ("Work, projected (Pop)", "work"),
+    ]
+    costs = ranking.costs.values()
+    rows = [(title.strip(), *(getattr(cost, key) for cost in costs)) for title, key in lines]
+    caption = (
+        f"{terms.years:g} years at {terms.tariff:g} a kWh, PUE {terms.pue:g} "
+        f"and {terms.utilisation:g}% utilisation"
+    )
+    note = "Work and power are taken to grow in step with the nodes. Pop: 1e15 weighted operations."
+    if (scope := ranking.reference.runs[0].scope) != "wall":
+        note += f" The energy covers {scope} only, so the real bill is higher."
+    columns = [Column("Item"), *map(Column, ranking.costs)]
+    return Table("costs", caption, _label(ranking, "cost"), columns, rows, [8], note)
+
+
+def _changes(ranking: Ranking) -> Iterator[str]:
+    """For each pair of neighbours, the smallest change that would swap them."""
+    for criterion, order in ranking.orders.items():
+        for ahead, behind in pairwise(standing.name for standing in order):
+            key = (criterion, ahead, behind)
+            found = [c for c in ranking.crossings if (c.criterion, c.ahead, c.behind) == key]
+            if found:
+                nearest = min(found, key=lambda crossing: abs(crossing.at - crossing.now))
+                yield f"{_TITLES[criterion]}: {behind} passes {ahead} if {_condition(nearest)}."
+            else:
+                what = "tariff" if criterion == "cost" else "one weight"
+                yield f"{_TITLES[criterion]}: no {what} puts {behind} ahead of {ahead}."
+
+
+def _condition(crossing: Crossing) -> str:
+    way = "rises above" if crossing.at > crossing.now else "falls below"
+    if crossing.case is None:
+        return f"the tariff {way} {number(crossing.at, 3)} (now {crossing.now:g})"
+    return f"the weight of {crossing.case} {way} {crossing.at:.1f}% (now {crossing.now:.1f}%)"
+
+
+def _cases(ranking: Ranking) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            case,
+            offer.name,
+            figures.case_score(offer, case, "efficiency"),
+            figures.case_score(offer, case, "performance"),
+            figures.case_watts(offer, case),
+        ]
+        for case in figures.shares(ranking.reference)
+        for offer in ranking.offers
+    ]
+    columns = [
+        Column("Case"),
+        Column("Submission"),
+        Column("Efficiency", "Gop/J"),
+        Column("Performance per node", "Gop/s"),
+        Column("Power per node", "W"),
+    ]
+    note = "Gop: a billion weighted operations."
+    return Table("by-case", "Means of the repetitions", _label(ranking), columns, rows, note=note)

@@ -1,0 +1,1 @@
+"""Suites that vendors run, their verification, and the ranking of offers. Private."""

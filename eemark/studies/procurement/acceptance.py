@@ -1,0 +1,123 @@
+"""A delivered machine, held against its offer."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean, median
+from typing import Any
+
+from eemark._base.errors import InputError, RunError
+from eemark.studies.procurement import figures
+from eemark.studies.procurement.figures import Criterion
+from eemark.studies.procurement.ranking import FORMAT, unfit
+from eemark.studies.procurement.suite import IDLE
+from eemark.studies.procurement.verify import Verdict
+
+_CRITERIA: tuple[Criterion, ...] = ("efficiency", "performance")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One figure of one delivery. `case` is None for the weighted mean; `change` is per cent."""
+
+    delivery: str
+    figure: str
+    case: str | None
+    offered: float
+    delivered: float
+    change: float
+    passed: bool
+
+
+@dataclass(frozen=True)
+class NodeSpread:
+    """From the least to the most hungry node, in per cent of the median. None: it is not known."""
+
+    case: str
+    nodes: int
+    lowest: str | None
+    highest: str | None
+    percent: float | None
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """The limits are per cent. A `node_spread` of None sets none."""
+
+    offer: Verdict
+    deliveries: tuple[Verdict, ...]
+    tolerance: float
+    node_spread: float | None
+    comparisons: tuple[Comparison, ...]
+    spreads: tuple[NodeSpread, ...]
+
+    @property
+    def accepted(self) -> bool:
+        held = all(each.passed for each in self.comparisons) and all(s.passed for s in self.spreads)
+        return held and all(delivery.passed for delivery in self.deliveries)
+
+    def to_json(self) -> dict[str, Any]:
+        verdicts = (self.offer, *self.deliveries)
+        return {
+            "format": FORMAT,
+            "accepted": self.accepted,
+            "offer": self.offer.name,
+            "energy": {"source": self.offer.runs[0].source, "scope": self.offer.runs[0].scope},
+            "unfit": unfit(verdicts),
+            "tolerance": self.tolerance,
+            "node_spread": self.node_spread,
+            "comparisons": [asdict(each) for each in self.comparisons],
+            "spreads": [asdict(each) for each in self.spreads],
+            "submissions": [verdict.to_json() for verdict in verdicts],
+        }
+
+
+def accept(verdicts: Sequence[Verdict], tolerance: float, node_spread: float | None) -> Acceptance:
+    """Hold each delivery against the offer, which is the first of `verdicts`."""
+    offer, *deliveries = verdicts
+    if not deliveries:
+        remedy = "Give the offer first, then what was measured on the delivered machine."
+        raise InputError("acceptance needs two submissions or more", remedy=remedy)
+    if not offer.passed:
+        cause = f"the offer fails verification: {offer.failures[0]}"
+        raise RunError(cause, place=offer.name, remedy="See its verdict with 'eemark verify'.")
+    sound = [delivery for delivery in deliveries if delivery.passed]
+    comparisons = (each for delivery in sound for each in _compare(offer, delivery, tolerance))
+    spreads = (_spread(case.name, sound, node_spread) for case in offer.suite.cases if sound)
+    return Acceptance(
+        offer, tuple(deliveries), tolerance, node_spread, tuple(comparisons), tuple(spreads)
+    )
+
+
+def _compare(offer: Verdict, delivery: Verdict, tolerance: float) -> Iterator[Comparison]:
+    def held(figure: str, case: str | None, offered: float, delivered: float) -> Comparison:
+        change = 100 * (delivered / offered - 1)
+        loss = change if case == IDLE else -change
+        passed = round(loss, 9) <= tolerance
+        return Comparison(delivery.name, figure, case, offered, delivered, change, passed)
+
+    both = (offer, delivery)
+    for criterion in _CRITERIA:
+        yield held(criterion, None, *(figures.overall(v, criterion).value for v in both))
+        for case in figures.shares(offer):
+            yield held(criterion, case, *(figures.case_score(v, case, criterion) for v in both))
+    if offer.idle_watts and delivery.idle_watts:
+        yield held("power", IDLE, offer.idle_watts, delivery.idle_watts)
+
+
+def _spread(case: str, deliveries: Sequence[Verdict], limit: float | None) -> NodeSpread:
+    runs = [run for delivery in deliveries for run in delivery.of_case(case)]
+    hosts = {node["host"] for run in runs for node in run.stated["machine"]["nodes"]}
+    readings = defaultdict(list)
+    for run in runs:
+        for host, watts in run.node_watts.items():
+            readings[host].append(watts)
+    if len(hosts) == 1 or hosts - readings.keys():
+        return NodeSpread(case, len(hosts), None, None, None, len(hosts) == 1 or limit is None)
+    means = {host: fmean(readings[host]) for host in sorted(hosts)}
+    lowest, highest = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
+    percent = 100 * (means[highest] - means[lowest]) / median(means.values())
+    return NodeSpread(case, len(hosts), lowest, highest, percent, limit is None or percent <= limit)

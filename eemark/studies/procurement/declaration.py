@@ -1,0 +1,65 @@
+"""What a vendor states about its offer. None of it can be checked against the runs."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from eemark._base.tables import from_table
+from eemark._base.text import read_toml, require_format
+from eemark.studies.procurement.suite import require_ranges, toml_lines
+
+FORMAT = 1
+_RANGES = {
+    "nodes_offered": (1, 10_000_000),
+    "price": (0.01, 1e15),
+    "upkeep": (0, 1e15),
+    "accuracy": (0.001, 50),
+}
+_HELP = {
+    "vendor": "text: who makes the offer",
+    "system": "text: what is offered",
+    "nodes_offered": "whole number: the size of the offer",
+    "price": "number: of the whole offer",
+    "upkeep": "number: of the whole offer, for each year",
+    "currency": "text: such as EUR",
+    "meter": "text: make, model and last calibration",
+    "accuracy": "number: the meter's, in per cent of the reading",
+    "metered": "text: what lies behind the meter, and what does not",
+}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """None is a statement that was not made."""
+
+    vendor: str | None = None
+    system: str | None = None
+    nodes_offered: int | None = None
+    price: float | None = None
+    upkeep: float | None = None
+    currency: str | None = None
+    meter: str | None = None
+    accuracy: float | None = None
+    metered: str | None = None
+
+    def missing(self) -> list[str]:
+        return [
+            key for key, value in asdict(self).items() if value is None or not str(value).strip()
+        ]
+
+    def to_toml(self) -> str:
+        """Return it as a file, in which what is missing stands as a comment to fill in."""
+        lines = [
+            next(iter(toml_lines({key: value})), f"# {key} = ...  ({_HELP[key]})")
+            for key, value in asdict(self).items()
+        ]
+        return "\n".join([f"format = {FORMAT}", *lines]) + "\n"
+
+
+def load_declaration(path: Path) -> Declaration:
+    table = read_toml(path)
+    require_format(table.pop("format", 1), FORMAT, str(path))
+    declaration = from_table(Declaration, table, str(path))
+    require_ranges(vars(declaration), _RANGES, str(path))
+    return declaration

@@ -1,0 +1,101 @@
+"""The level of the EE HPC WG's power measurement methodology that a submission's data supports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from eemark.studies.procurement.declaration import Declaration
+from eemark.studies.procurement.readings import Sampling
+from eemark.studies.procurement.recompute import Run
+from eemark.studies.procurement.suite import IDLE
+
+JITTER = 1.05  # a meter set to 1 Hz does not stamp its readings exactly 1 s apart
+_ON_CHIP = ("powercap", "perf", "msr", "hwmon-amd")
+_WHOLE_NODE = ("wall", "node")
+_ACCURACY = {3: 1.0, 2: 2.0, 1: 5.0}
+
+
+@dataclass(frozen=True)
+class Aspect:
+    """One aspect of the methodology. Level 0 is none."""
+
+    name: str
+    level: int
+    reason: str
+
+
+def assess(runs: Sequence[Run], declaration: Declaration) -> list[Aspect]:
+    """Return each aspect at its worst run. The submission's level is the lowest of them."""
+    loaded = [run for run in runs if run.case != IDLE]
+    if not loaded:
+        return [Aspect("meter", 0, "no run could be recomputed")]
+    if reason := next(filter(None, map(_not_electrical, loaded)), None):
+        return [Aspect("meter", 0, reason)]
+
+    def worst(judge: Callable[[Run, Sampling], Aspect]) -> Aspect:
+        aspects = (judge(run, run.sampling) for run in loaded if run.sampling)
+        return min(aspects, key=lambda aspect: aspect.level)
+
+    idle = any(run.case == IDLE and not _not_electrical(run) for run in runs)
+    return [
+        worst(_sampling),
+        worst(_span),
+        worst(_readings),
+        Aspect("idle", 3, "idle is measured") if idle else Aspect("idle", 1, "no idle measurement"),
+        worst(lambda run, _: _share(run, declaration.nodes_offered)),
+        _accuracy(declaration.accuracy),
+    ]
+
+
+def _not_electrical(run: Run) -> str | None:
+    if run.source == "estimated":
+        return "the energy is estimated by a model"
+    if run.sampling is None:
+        return f"{run.name} has no energy"
+    if run.scope not in _WHOLE_NODE or set(run.sampling.meters) & set(_ON_CHIP):
+        return f"RAPL and other meters of parts ({run.scope}) do not measure a node's supply"
+    return None
+
+
+def _sampling(run: Run, sampling: Sampling) -> Aspect:
+    if sampling.integrating:
+        return Aspect("sampling", 3, "an integrating energy meter")
+    level = 2 if sampling.spacing <= JITTER else 0
+    return Aspect("sampling", level, f"power is read every {sampling.spacing:.3g} s")
+
+
+def _span(run: Run, sampling: Sampling) -> Aspect:
+    level = 0 if run.seconds < 60 else 3 if sampling.encloses else 1
+    covered = "covered in full" if sampling.encloses else "not covered to its ends"
+    return Aspect("span", level, f"a core phase of {run.seconds:.4g} s, {covered}")
+
+
+def _readings(run: Run, sampling: Sampling) -> Aspect:
+    close, many = sampling.largest_gap <= run.seconds / 10, sampling.inside >= 10
+    level = 0 if not close else 1 if not many else 2 if sampling.uncovered > 5 else 3
+    reason = (
+        f"{sampling.inside} readings in {run.seconds:.4g} s, up to {sampling.largest_gap:.3g} s "
+        f"apart and {sampling.uncovered:.3g} s from an end"
+    )
+    return Aspect("readings", level, reason)
+
+
+def _share(run: Run, offered: int | None) -> Aspect:
+    if offered is None:
+        return Aspect("share", 0, "nodes_offered is not declared")
+    nodes, kilowatts = run.nodes, (run.watts or 0) / 1000
+    reached = {
+        3: nodes >= offered,
+        2: nodes >= max(offered / 8, 15) and kilowatts >= 10,
+        1: (nodes >= max(offered / 10, 15) and kilowatts >= 2) or kilowatts >= 40,
+    }
+    level = next((level for level, holds in reached.items() if holds), 0)
+    return Aspect("share", level, f"{nodes} of {offered} nodes measured, at {kilowatts:.3g} kW")
+
+
+def _accuracy(percent: float | None) -> Aspect:
+    if percent is None:
+        return Aspect("accuracy", 0, "accuracy is not declared")
+    level = next((level for level, limit in _ACCURACY.items() if percent <= limit), 0)
+    return Aspect("accuracy", level, f"a meter of {percent:g}%, as declared")

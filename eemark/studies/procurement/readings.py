@@ -1,0 +1,106 @@
+"""A run's energy, and the quality of its sampling, from the stored samples alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eemark._base.errors import InputError
+from eemark._base.spec import Spec
+from eemark.meters.accounting import Interval, account
+from eemark.meters.choice import MeterChoice
+from eemark.meters.recording import Recording
+from eemark.meters.registry import create_meter
+from eemark.meters.series import Series
+from eemark.results.energy import Document
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The worst of a meter's channels over the core phase. Times are seconds."""
+
+    meters: tuple[str, ...]
+    integrating: bool
+    spacing: float
+    largest_gap: float
+    inside: int
+    uncovered: float  # at the worse end, to the nearest reading inside
+    encloses: bool
+
+
+def measure(
+    label: str, recordings: Sequence[Recording], hosts: Sequence[str], core: Interval
+) -> tuple[Document, Sampling | None]:
+    """Return the figures of the meter called `label`. Sampling is None where they are void."""
+    feeds = _feeds(label, recordings)
+    specs, neutral = [], []
+    for number, feed in enumerate(feeds):
+        own = [recording for recording in recordings if recording.feed == feed]
+        specs.append(_neutral_spec(number, per_node=own[0].host is not None))
+        neutral += [replace(each, feed=create_meter(specs[-1]).label) for each in own]
+    figures = account(MeterChoice(label, tuple(specs)), neutral, hosts, [core])
+    if figures["problem"]:
+        for spec, feed in zip(specs, feeds, strict=True):
+            figures["problem"] = figures["problem"].replace(create_meter(spec).label, feed)
+        return figures, None
+    used = [each for each in neutral if each.host is None or each.host in hosts]
+    return figures, _sampling(feeds, used, core)
+
+
+def _feeds(label: str, recordings: Sequence[Recording]) -> list[str]:
+    """Split `a+b` by the names that were recorded."""
+    known = sorted({recording.feed for recording in recordings}, key=len, reverse=True)
+    feeds, rest = [], label + "+"
+    while rest:
+        feed = next((name for name in known if rest.startswith(name + "+")), None)
+        if feed is None or feed in feeds:
+            raise InputError(f"no samples of the meter '{label[:100]}' are stored")
+        feeds.append(feed)
+        rest = rest[len(feed) + 1 :]
+    return feeds
+
+
+def _neutral_spec(number: int, per_node: bool) -> Spec:
+    """Stand in for a feed, and never be opened.
+
+    A vendor's own label could name a plug-in, a certificate or a secret on the buyer's machine.
+    """
+    parameters = {"scope": "wall", "per-node": "on" if per_node else "off"}
+    return Spec("command", parameters, f"feed{number}")
+
+
+def _sampling(feeds: Sequence[str], recordings: Sequence[Recording], core: Interval) -> Sampling:
+    each = [_channel(s, r.resolution_seconds, core) for r in recordings for s in r.series]
+    return Sampling(
+        meters=tuple(feed.partition(":")[0] for feed in feeds),
+        integrating=all(channel.integrating for channel in each),
+        spacing=max(channel.spacing for channel in each),
+        largest_gap=max(channel.largest_gap for channel in each),
+        inside=min(channel.inside for channel in each),
+        uncovered=max(channel.uncovered for channel in each),
+        encloses=all(channel.encloses for channel in each),
+    )
+
+
+def _channel(series: Series, resolution: float, core: Interval) -> Sampling:
+    start, end = core
+    times, values = np.asarray(series.times), np.asarray(series.values)
+    encloses = bool(times[0] <= start and end <= times[-1])
+    integrating = series.channel.quantity == "energy"
+    fresh = np.diff(values if integrating else times) != 0  # a repeated count is no reading
+    times = np.unique(times[np.append(True, fresh)])
+    gaps = np.diff(times)[(times[1:] > start) & (times[:-1] < end)]
+    gaps = gaps if len(gaps) else np.array([end - start])
+    inside = times[(times >= start) & (times <= end)]
+    return Sampling(
+        meters=(),
+        integrating=integrating,
+        # The mean as well, or bursts of readings with long pauses would pass for a fast meter.
+        spacing=max(float(np.median(gaps)), float(gaps.mean()), resolution),
+        largest_gap=max(float(gaps.max()), resolution),
+        inside=len(inside),
+        uncovered=float(max(inside[0] - start, end - inside[-1])) if len(inside) else end - start,
+        encloses=encloses,
+    )

@@ -1,0 +1,189 @@
+"""One run, worked out again from its profile, its ranks' clocks and its meter's samples."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from eemark._base.errors import EemarkError, InputError
+from eemark._base.text import read_text
+from eemark.kernels.counts import heaviness
+from eemark.meters.recording import load_recordings
+from eemark.profile.model import Profile
+from eemark.profile.plan import make_plan
+from eemark.results.energy import Document
+from eemark.results.result import METERS_FOLDER, RESULT_FILE, Result, load_result
+from eemark.results.scores import Scores, score
+from eemark.runner.record import raw
+from eemark.studies.procurement.readings import Sampling, measure
+from eemark.studies.procurement.sources import Build, read_build
+from eemark.studies.procurement.suite import IDLE, Case, profile_from_text
+
+# Processors round sums differently, and a Unix time in a double is good to 0.2 microseconds.
+_RELATIVE = 1e-6
+_START_SECONDS = 1e-5
+_SMALLEST, _LARGEST = 1e-9, 1e30  # seconds and joules between these give finite figures
+
+
+@dataclass(frozen=True)
+class Run:
+    """Recomputed figures. `stated` is the vendor's result.json, for what cannot be recomputed."""
+
+    case: str
+    repetition: int
+    nodes: int
+    heaviness: int
+    start: float
+    seconds: float
+    joules: float | None
+    source: str
+    scope: str | None
+    node_watts: dict[str, float]
+    sampling: Sampling | None
+    build: Build
+    stated: Document = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return run_name(self.case, self.repetition)
+
+    @property
+    def watts(self) -> float | None:
+        return self.joules / self.seconds if self.joules else None
+
+    @property
+    def scores(self) -> Scores:
+        return score(self.heaviness, self.seconds, self.joules)
+
+
+@dataclass
+class Recomputed:
+    """`run` is None where the data does not allow it. `faults` pair a check with a reason."""
+
+    run: Run | None = None
+    faults: list[tuple[str, str]] = field(default_factory=list)
+
+    def compare(self, check: str, what: str, stated: Any, found: Any) -> None:
+        numbers = isinstance(stated, float | int) and isinstance(found, float)
+        if not (math.isclose(stated, found, rel_tol=_RELATIVE) if numbers else stated == found):
+            reason = f"{what} is stated as {_shown(stated)}, but the raw data gives {_shown(found)}"
+            self.faults.append((check, reason))
+
+
+def run_name(case: str, repetition: int) -> str:
+    return case if case == IDLE else f"{case} #{repetition}"
+
+
+def recompute(folder: Path, case: Case, repetition: int) -> Recomputed:
+    """Nothing in `folder` is trusted, and nothing that is wrong with it raises."""
+    outcome, check = Recomputed(), "repetitions"
+    try:
+        result = _load(folder)
+        check = "profiles"
+        profile = _profile(result, case)
+        check = "counts"
+        weighted = _counts(result.data, profile, outcome)
+        check = "runtimes"
+        start, seconds, estimate = _window(result, outcome)
+        check = "sources"
+        build = read_build(result, case.profile)
+        check = "energies"
+        run = Run(
+            case.name, repetition, result.data["nodes"], weighted, start, seconds,
+            None, "none", None, {}, None, build, result.data,
+        )  # fmt: skip
+        outcome.run = _with_energy(run, result, estimate, outcome)
+    except EemarkError as error:
+        place = error.place.replace(f"{folder}/", "")
+        outcome.faults.append((check, f"{place}: {error.cause}" if place else error.cause))
+    except (OSError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+        outcome.faults.append((check, f"its raw data is damaged ({type(error).__name__})"))
+    if outcome.run:
+        for name, value in outcome.run.scores._asdict().items():
+            outcome.compare("scores", name, outcome.run.stated["scores"][name], value)
+    return outcome
+
+
+def _load(folder: Path) -> Result:
+    if not (folder / RESULT_FILE).is_file():
+        raise InputError("this repetition is missing")
+    result = load_result(folder / RESULT_FILE)
+    if not result.complete or result.data["kind"] != "run":
+        raise InputError("not a finished run of a profile")
+    if (count := len(result.data["iterations"])) != 1:
+        raise InputError(f"it has {count} timed iterations, where a repetition has one")
+    return result
+
+
+def _profile(result: Result, case: Case) -> Profile:
+    profile = profile_from_text(read_text(result.folder / "profile.ini"), "profile.ini")
+    work = result.data["work"]
+    if profile.shape_fingerprint != case.profile.shape_fingerprint or profile.iterations != 1:
+        raise InputError("the profile that was run is not the suite's")
+    if (work["fingerprint"], work.get("size")) != (profile.fingerprint, profile.size):
+        raise InputError("profile.ini is not the profile that result.json states")
+    return profile
+
+
+def _counts(stated: Document, profile: Profile, outcome: Recomputed) -> int:
+    nodes, ranks = stated["machine"]["nodes"], stated["ranks"]
+    outcome.compare("counts", "nodes", stated["nodes"], len({node["host"] for node in nodes}))
+    if not ranks == len(stated["machine"]["binding"]) == sum(node["ranks"] for node in nodes):
+        raise InputError(f"{ranks} ranks are stated, but its nodes had another number")
+    cache = max(node["last_level_cache_bytes"] or 0 for node in nodes)
+    plan = make_plan(profile, ranks, cache // max(node["ranks"] for node in nodes))
+    outcome.compare("counts", "memory", stated["work"]["memory"], plan.blocks * plan.block_bytes)
+    operations = plan.operations()
+    for key, count in operations.items():
+        outcome.compare("counts", key, stated["operations"][key], count)
+    outcome.compare("counts", "heaviness", stated["heaviness"], heaviness(operations))
+    return heaviness(operations)
+
+
+def _window(result: Result, outcome: Recomputed) -> tuple[float, float, Document | None]:
+    windows, estimate = raw.recompute(result)
+    if len(windows) != 1 or not _SMALLEST < windows[0][1] < _LARGEST:
+        raise InputError("the ranks' records do not hold one timed iteration")
+    (start, seconds), stated = windows[0], result.data["iterations"][0]
+    outcome.compare("runtimes", "the runtime in seconds", stated["seconds"], float(seconds))
+    outcome.compare("runtimes", "the mean runtime in seconds", result.seconds, float(seconds))
+    if not abs(stated["start"] - start) < _START_SECONDS:
+        raise InputError(f"the start is stated {stated['start'] - start:+.4g} s from the ranks'")
+    return float(start), float(seconds), estimate
+
+
+def _with_energy(run: Run, result: Result, estimate: Document | None, outcome: Recomputed) -> Run:
+    stated, energy = result.data, result.data["energy"]
+    hosts = [node["host"] for node in stated["machine"]["nodes"]]
+    figures, sampling = (estimate if energy["meter"] == "model" else None), None
+    if energy["source"] != "none" and energy["meter"] != "model":
+        recordings = load_recordings(result.folder / METERS_FOLDER)
+        core = (run.start, run.start + run.seconds)
+        figures, sampling = measure(energy["meter"], recordings, hosts, core)
+    if figures and figures["problem"]:
+        raise InputError(f"the samples give no energy: {figures['problem']}")
+    if figures:
+        if not _SMALLEST < figures["joules"] < _LARGEST:
+            raise InputError(f"{figures['joules']:.3g} J is no credible energy")
+        by_node = {node["host"]: node["watts"] for node in figures["nodes"]}
+        run = replace(
+            run,
+            joules=float(figures["joules"]),
+            source=figures["source"],
+            scope=str(figures["scope"]),
+            node_watts=by_node or ({hosts[0]: figures["watts"]} if len(hosts) == 1 else {}),
+            sampling=sampling,
+        )
+    outcome.compare("energies", "the source", energy["source"], run.source)
+    outcome.compare("energies", "the scope", energy["scope"], run.scope)
+    outcome.compare("energies", "the energy in joules", stated["joules"], run.joules)
+    outcome.compare("energies", "the power in watts", stated["watts"], run.watts)
+    if (joules := stated["iterations"][0]["joules"]) is not None:
+        outcome.compare("energies", "the iteration's energy in joules", joules, run.joules)
+    return run
+
+
+def _shown(value: object) -> str:
+    return f"{value:.8g}" if isinstance(value, float) else "null" if value is None else str(value)

@@ -1,0 +1,178 @@
+"""The rules of a suite, each as what it demands and the ways in which some runs break it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from eemark.machine.storage import IN_MEMORY
+from eemark.results.scores import spread
+from eemark.studies.procurement.declaration import Declaration
+from eemark.studies.procurement.level import JITTER, Aspect
+from eemark.studies.procurement.recompute import Run
+from eemark.studies.procurement.suite import IDLE, Suite
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the rules look at."""
+
+    suite: Suite
+    declaration: Declaration
+    runs: Sequence[Run]
+    aspects: Sequence[Aspect]
+
+    def each(self, fault: Callable[[Run], object]) -> Iterator[str]:
+        """Return what `fault` has to say of each run, with the run's name."""
+        return (f"{run.name}: {reason}" for run in self.runs if (reason := fault(run)))
+
+
+Ruling = tuple[str, str, Iterator[str]]  # the rule's key, its demand, and its breaches
+
+
+def rulings(evidence: Evidence) -> Iterator[Ruling]:
+    """Apply every rule that the suite sets."""
+    yield from _of_the_work(evidence)
+    yield from _of_the_meter(evidence)
+    yield from _of_the_machine(evidence)
+
+
+def shared_node(run: Run, limit: float) -> str | None:
+    """Say where other processes were busy on more than `limit` cores."""
+    for node in run.stated["machine"]["nodes"]:
+        if (cores := node["foreign_cores"]) is None:
+            return f"nothing shows that {node['host']} was not a shared node"
+        if cores > limit:
+            return f"{node['host']} was a shared node: other processes kept {cores:.2f} cores busy"
+    return None
+
+
+def unreal(run: Run) -> str | None:
+    """Say what stood in for real hardware."""
+    if roots := [n["sysroot"] for n in run.stated["machine"]["nodes"] if n["sysroot"] is not None]:
+        return f"hardware files were read under {roots[0]}"
+    io = run.stated["io"]
+    if io and (io["cache"] == "cached" or io["filesystem"] in IN_MEMORY):
+        return f"its files stayed in memory ({io['filesystem']}, {io['cache']})"
+    return None
+
+
+def _of_the_work(evidence: Evidence) -> Iterator[Ruling]:
+    suite, rules = evidence.suite, evidence.suite.rules
+
+    def short(run: Run) -> str | None:
+        least = suite.least_seconds(run.case)
+        return f"too short, {run.seconds:.4g} s of {least:g} s" if run.seconds < least else None
+
+    demand = f"each core phase lasts at least {rules.min_seconds:g} s"
+    demand += f", and idle {rules.idle_seconds:g} s" if rules.idle_seconds else ""
+    yield "min_seconds", demand, evidence.each(short)
+    if rules.max_spread is not None:
+        demand = f"repetitions vary by at most {rules.max_spread:g}%"
+        yield "max_spread", demand, _spreads(evidence, rules.max_spread)
+    if rules.build == "default":
+        yield "build", "the default build", evidence.each(lambda run: run.build.departure)
+    if rules.runtime == "baseline":
+        yield "runtime", "no power-saving runtime", evidence.each(_other_runtime)
+    if rules.declaration:
+        missing = (f"{key} is not declared" for key in evidence.declaration.missing())
+        yield "declaration", "the declaration is complete", missing
+
+
+def _of_the_meter(evidence: Evidence) -> Iterator[Ruling]:
+    rules = evidence.suite.rules
+
+    def source(run: Run) -> str | None:
+        if run.source == "estimated" and rules.energy == "measured":
+            return "the energy is estimated, not measured"
+        return "it has no energy" if run.joules is None else None
+
+    def scope(run: Run) -> str | None:
+        return f"the scope is {run.scope or 'none'}" if run.scope != rules.scope else None
+
+    kinds = "measured" if rules.energy == "measured" else "measured or estimated"
+    yield "energy", f"the energy is {kinds}", evidence.each(source)
+    if rules.scope:
+        yield "scope", f"the meter's scope is {rules.scope}", evidence.each(scope)
+    if hertz := rules.min_sample_hz:
+        demand = f"the meter is sampled at {hertz:g} Hz or better"
+        yield "min_sample_hz", demand, evidence.each(lambda run: _too_slow(run, hertz))
+    if rules.level:
+        low = (aspect for aspect in evidence.aspects if aspect.level < rules.level)
+        reasons = (f"{a.name} reaches {_level(a.level)}: {a.reason}" for a in low)
+        yield "level", f"EE HPC WG level {rules.level} or higher", reasons
+
+
+def _of_the_machine(evidence: Evidence) -> Iterator[Ruling]:
+    suite, rules = evidence.suite, evidence.suite.rules
+
+    def count(run: Run) -> str | None:
+        fits = suite.nodes <= run.nodes <= (rules.max_nodes or run.nodes)
+        return None if fits else f"it ran on {run.nodes} node(s)"
+
+    most = f"to {rules.max_nodes}" if rules.max_nodes else "or more"
+    yield "nodes", f"{suite.nodes} {most} nodes", evidence.each(count)
+    yield "one_system", "one system and one kind of meter, run after run", _mixtures(evidence.runs)
+    emulated = evidence.each(lambda run: run.stated["clock"] != "real" and "the clock is emulated")
+    yield "clock", "the clock is real", emulated
+    if (limit := rules.max_foreign_cores) is not None:
+        demand = f"other processes keep at most {limit:g} cores of a node busy"
+        yield "max_foreign_cores", demand, evidence.each(lambda run: shared_node(run, limit))
+    if rules.full_nodes:
+        yield "full_nodes", "one rank or more on every core", evidence.each(_partly_used)
+    if rules.real_hardware:
+        yield "real_hardware", "real hardware files, and real storage", evidence.each(unreal)
+
+
+def _level(level: int) -> str:
+    return f"level {level}" if level else "no level"
+
+
+def _too_slow(run: Run, hertz: float) -> str | None:
+    if run.sampling is None:
+        return "it has no samples"
+    spacing = run.sampling.spacing
+    if spacing > JITTER / hertz:
+        return f"a sample every {spacing:.3g} s is {1 / spacing:.3g} Hz"
+    return None
+
+
+def _other_runtime(run: Run) -> str | None:
+    name = run.stated["runtime"]["name"]
+    return None if name == "baseline" else f"it ran under {name}"
+
+
+def _partly_used(run: Run) -> str | None:
+    for node in run.stated["machine"]["nodes"]:
+        if (used := min(node["cores_used"] or 0, node["ranks"])) < node["cores"]:
+            return f"it used {used} of {node['cores']} cores on {node['host']}"
+    return None
+
+
+def _spreads(evidence: Evidence, limit: float) -> Iterator[str]:
+    for case in evidence.suite.cases:
+        scores = [run.scores for run in evidence.runs if run.case == case.name]
+        for name in ("performance", "efficiency"):
+            if (percent := spread([getattr(each, name) for each in scores]) or 0) > limit:
+                yield f"{case.name}: the spread of {name} is {percent:.3g}%"
+
+
+def _mixtures(runs: Sequence[Run]) -> Iterator[str]:
+    traits: dict[str, Callable[[Run], object]] = {
+        "node count": lambda run: run.nodes,
+        "rank count": lambda run: run.stated["ranks"],
+        "kind of energy": lambda run: f"{run.source} ({run.scope})",
+        "kernel revision": lambda run: run.build.revision,
+        "runtime": lambda run: run.stated["runtime"]["name"],
+        "processor": lambda run: sorted({n["cpu"] for n in run.stated["machine"]["nodes"]}),
+    }
+    for name, trait in traits.items():
+        if other := next((run for run in runs if trait(run) != trait(runs[0])), None):
+            both = (f"{trait(run)} in {run.name}" for run in (runs[0], other))
+            yield f"the {name} is {' and '.join(both)}"
+    in_order = sorted(runs, key=lambda run: run.start)
+    for earlier, later in pairwise(in_order):
+        if later.start < earlier.start + earlier.seconds:
+            kind = "one is a copy" if IDLE not in (earlier.case, later.case) else "it was not idle"
+            yield f"{earlier.name} and {later.name} overlap in time: {kind}, or a clock was set"

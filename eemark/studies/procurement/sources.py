@@ -1,0 +1,44 @@
+"""How a run's kernels were built. Their sources are compared as text, and never compiled."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+
+from eemark._base.errors import InputError
+from eemark._base.text import MAX_TEXT_BYTES, read_bytes
+from eemark.kernels.catalogue import KERNEL_REVISION
+from eemark.kernels.render import render
+from eemark.profile.model import Profile
+from eemark.results.result import Result
+from eemark.toolchain.cache import digest
+
+
+@dataclass(frozen=True)
+class Build:
+    """`departure` is what keeps it from being shown to be the default build, if anything."""
+
+    revision: int
+    compiler: str
+    departure: str | None
+
+
+def read_build(result: Result, profile: Profile) -> Build:
+    """`profile` is the suite's own, with the shipped templates."""
+    stated, revision = result.data["build"], result.data["work"]["kernel_revision"]
+    kernels = {r.kernel.build_name: r.kernel for group in profile.groups for r in group.sequence}
+    sources = {
+        name: read_bytes(result.folder / "sources" / f"{name}.c", MAX_TEXT_BYTES).decode()
+        for name in kernels
+    }
+    if digest(sorted(sources.items())) != stated["sources_fingerprint"]:
+        raise InputError("the sources are not those that were compiled")
+    options = json.loads(json.dumps(asdict(profile.catalogue.source)))
+    departure = None
+    if revision != KERNEL_REVISION:
+        departure = f"its kernels are of revision {revision}, and these of {KERNEL_REVISION}"
+    elif changed := [n for n, k in kernels.items() if sources[n] != render(k, profile.catalogue)]:
+        departure = f"{changed[0]}.c is not the default source"
+    elif stated["tuned"] or stated["source"] != options:
+        departure = f"the build is tuned ({' '.join(stated['flags'])[:200]})"
+    return Build(int(revision), stated["compiler"], departure)

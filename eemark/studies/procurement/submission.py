@@ -1,0 +1,156 @@
+"""A submission: a suite, a declaration, the runs, and a checksum for each file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from eemark._base.errors import InputError
+from eemark._base.files import write_atomically
+from eemark._base.tables import from_table
+from eemark._base.text import read_text, require_format
+from eemark._base.version import VERSION
+from eemark.studies.procurement import archive
+from eemark.studies.procurement.declaration import Declaration, load_declaration
+from eemark.studies.procurement.suite import SUITE_FILE, Suite, load_suite
+
+FORMAT = 1
+INDEX_FILE = "submission.json"
+DECLARATION_FILE = "declaration.toml"
+CHECKSUMS_FILE = "SHA256SUMS"
+SUITE_FOLDER = "suite"
+_ARCHIVES = (archive.SUFFIX, ".tgz", ".tar")
+_MAX_LIST_BYTES = 16 << 20
+_REMEDY = "Give the folder or the archive that 'eemark suite' wrote."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The result folder that stands for one repetition of a case."""
+
+    case: str
+    repetition: int
+    path: str
+
+
+@dataclass(frozen=True)
+class Index:
+    """submission.json. `fingerprint` is that of the suite as it was run."""
+
+    eemark: str
+    fingerprint: str
+    runs: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class Submission:
+    """`files` are the paths of the plain files in `folder` that belong to it."""
+
+    folder: Path
+    index: Index
+    suite: Suite
+    declaration: Declaration
+    files: tuple[str, ...]
+
+    def checksum_faults(self) -> list[str]:
+        """Say which files are not as they were when the submission was sealed."""
+        if not (self.folder / CHECKSUMS_FILE).is_file():
+            return [f"{CHECKSUMS_FILE} is missing"]
+        lines = read_text(self.folder / CHECKSUMS_FILE, _MAX_LIST_BYTES).splitlines()
+        listed = {line[66:]: line[:64] for line in lines if line.strip()}
+        faults = [f"{name[:200]} is missing" for name in sorted(listed.keys() - set(self.files))]
+        for name in self.files:
+            if listed.get(name) != _checksum(self.folder / name):
+                faults.append(f"{name} was {'changed' if name in listed else 'added'}")
+        return faults
+
+
+def is_submission(path: str | Path) -> bool:
+    """Tell whether `path` is meant as a submission. Nothing in it is read."""
+    path = Path(path)
+    return (path / INDEX_FILE).is_file() if path.is_dir() else path.name.endswith(_ARCHIVES)
+
+
+def plain_name(path: str | Path) -> str:
+    """Name a submission after its folder or archive."""
+    name = Path(path).resolve().name
+    return next((name.removesuffix(end) for end in _ARCHIVES if name.endswith(end)), name)
+
+
+@contextmanager
+def open_submission(path: str | Path) -> Iterator[Submission]:
+    """Open a folder or an archive. An archive's files last until the block ends."""
+    path = Path(path)
+    if path.is_dir():
+        yield _read(path)
+        return
+    if not path.is_file():
+        raise InputError("no such submission", place=str(path), remedy=_REMEDY)
+    with tempfile.TemporaryDirectory(prefix="eemark-submission-") as scratch:
+        folder = archive.unpack(path, Path(scratch))
+        try:
+            yield _read(folder)
+        except InputError as error:
+            error.place = error.place.replace(str(folder), str(path))
+            raise
+
+
+def seal(folder: Path, suite: Suite, runs: Sequence[Entry]) -> Path:
+    """Write the suite, the index and the checksums, and return the archive of it all."""
+    (folder / SUITE_FOLDER).mkdir(exist_ok=True)
+    for name, text in suite.files().items():
+        write_atomically(folder / SUITE_FOLDER / name, text)
+    index = Index(VERSION, suite.fingerprint, tuple(runs))
+    write_atomically(folder / INDEX_FILE, json.dumps({"format": FORMAT, **asdict(index)}, indent=1))
+    files = _belonging(archive.list_files(folder), index)
+    sums = "".join(f"{_checksum(folder / name)}  {name}\n" for name in files)
+    write_atomically(folder / CHECKSUMS_FILE, sums)
+    packed = folder / (plain_name(folder) + archive.SUFFIX)
+    archive.pack(folder, [*files, CHECKSUMS_FILE], packed)
+    return packed
+
+
+def read_index(folder: Path) -> Index:
+    place = str(folder / INDEX_FILE)
+    try:
+        table = json.loads(read_text(folder / INDEX_FILE, _MAX_LIST_BYTES))
+        require_format(table.pop("format"), FORMAT, place)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise InputError("not the index of a submission", place=place, remedy=_REMEDY) from None
+    index = from_table(Index, table, place)
+    for entry in index.runs:
+        if not re.fullmatch(r"\w[\w.+=@-]{0,200}(/\w[\w.+=@-]{0,200}){0,4}", entry.path):
+            cause = f"{entry.path[:100]!r} is not a folder inside the submission"
+            raise InputError(cause, place=place, remedy=_REMEDY)
+    return index
+
+
+def _read(folder: Path) -> Submission:
+    if not (folder / INDEX_FILE).exists():
+        remedy = f"{_REMEDY} If that was interrupted, run it again to finish."
+        raise InputError(f"not a submission: no {INDEX_FILE}", place=str(folder), remedy=remedy)
+    files = archive.list_files(folder)  # before anything is read, since it refuses links
+    index = read_index(folder)
+    suite = load_suite(folder / SUITE_FOLDER / SUITE_FILE, confined=True)
+    declaration = load_declaration(folder / DECLARATION_FILE)
+    return Submission(folder, index, suite, declaration, _belonging(files, index))
+
+
+def _belonging(files: Sequence[str], index: Index) -> tuple[str, ...]:
+    """A vendor's folder also holds what does not travel, such as runs that came out too short."""
+    folders = (f"{SUITE_FOLDER}/", *(f"{entry.path}/" for entry in index.runs))
+    return tuple(n for n in files if n in (INDEX_FILE, DECLARATION_FILE) or n.startswith(folders))
+
+
+def _checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

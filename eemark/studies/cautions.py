@@ -28,6 +28,10 @@ def cautions(runs: Sequence[Run], cases: Sequence[Sequence[Sample]]) -> list[str
 def _of_case(case: Sequence[Sample]) -> Iterator[str]:
     yield from likeness.doubts([run for sample in case for run in sample.runs])
     for sample in case:
+        if len({(run.data["iterations"][0]["start"], run.seconds) for run in sample.runs}) < len(
+            sample.runs
+        ):
+            yield "Some runs are copies of each other, so their intervals are too narrow."
         if len(sample.runs) == 1:
             yield f"{NO_INTERVAL} Repeat each run, as a campaign does."
         elif sample.is_reference or not sample.ratios["overhead"]:

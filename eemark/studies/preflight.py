@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from eemark._base.errors import InputError
-from eemark.power.controls import NODE_CONTROLS
+from eemark.power.controls import CONTROLS
 from eemark.power.runtimes import parse_runtime
 from eemark.profile.model import Profile
 from eemark.profile.plan import make_plan
@@ -65,7 +65,7 @@ def check_nodes(tasks: Sequence[Task]) -> dict[str, Any]:
 
 def _as_probed(job: Job) -> Job:
     """Only a real control has anything to say of a runtime, so other jobs can share a session."""
-    probed = job.control in ("auto", *NODE_CONTROLS)
+    probed = job.control == "auto" or CONTROLS[job.control].real
     return replace(job, runtime=job.runtime if probed else "baseline", library=False, trace=False)
 
 

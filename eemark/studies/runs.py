@@ -108,12 +108,11 @@ def runtime_name(name: str, parameters: Mapping[str, Any]) -> str:
     shown = {key: str(value) for key, value in parameters.items()}
     takes = RUNTIMES.load(name).takes if name in RUNTIMES.names() else {}
     for key, parameter in takes.items():
-        if parameter.default is not None and parameter.parse(parameter.default) == parameters.get(
-            key
-        ):
+        value = parameters.get(key)
+        if parameter.default is not None and parameter.parse(parameter.default) == value:
             shown.pop(key, None)
-        elif parameter.parse is parse_seconds and isinstance(parameters.get(key), float):
-            shown[key] = format_seconds(parameters[key]).replace(" ", "")
+        elif parameter.parse is parse_seconds and isinstance(value, float):
+            shown[key] = format_seconds(value).replace(" ", "")
     return str(Spec(name, shown))
 
 

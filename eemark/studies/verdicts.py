@@ -113,7 +113,7 @@ class Judge:
             return f"{time or f'time cannot be told from {self.reference}'}, energy unknown"
         if not (time or energy):
             return f"cannot be told from {self.reference}"
-        return ", ".join(filter(None, [energy or "no clear change in energy", time]))
+        return ", ".join(filter(None, [energy or "no clear gain", time]))
 
     def _best(self, candidate: Candidate) -> str:
         sure = (high := candidate.slowdown["high"]) is not None and high <= self.limit

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich.table import Table
@@ -17,6 +19,8 @@ from eemark.studies.verdicts import case_name
 _Row = Mapping[str, Any]
 _CHANGES = ("overhead", "energy_saving", "power_saving", "edp_saving")
 _MOST_FAILURES = 10
+_LOPSIDED = 0.1
+_LABELS = re.compile(r" \((emulated|estimated)[^)]*\)$")
 
 
 def show_comparison(comparison: _Row, scores: bool = False) -> None:
@@ -34,7 +38,7 @@ def show_comparison(comparison: _Row, scores: bool = False) -> None:
         if scores or not summary:
             _show_means(comparison, own)
     if summary:
-        print("\N{PLUS-MINUS SIGN} half of a 95% interval   * no runtime beats it on both counts\n")
+        print("Intervals are 95%. * Pareto set: nothing else is both faster and lower in energy.\n")
     _show_failures(comparison["failed"])
     layout.warnings(comparison["warnings"])
 
@@ -56,15 +60,12 @@ def _columns(comparison: _Row) -> list[str]:
 
 def _show_changes(comparison: _Row, rows: Sequence[_Row]) -> None:
     layout.heading(f"Per cent against {comparison['reference']} ({_source(comparison)})")
-    lines, last = [], None
-    for row in rows:
-        if (name := case_name(row["workload"], row["case"])) != last:
-            lines.append([layout.plain(name, "bold")])
-        last = name
-        cells = [""] * 4 if row["reference"] else [_change(row[key]) for key in _CHANGES]
-        line = [f"  {_marked(row)}", str(row["n"]), *cells, _verdict(row)]
-        lines.append([layout.plain(cell, "green" if row["best"] else "") for cell in line])
-    _table(["", "n", *_columns(comparison), "verdict"], lines)
+
+    def cells(row: _Row) -> list[str]:
+        changes = [""] * 4 if row["reference"] else [_change(row[key]) for key in _CHANGES]
+        return [*changes, _verdict(row)]
+
+    _by_case(rows, [*_columns(comparison), "verdict"], cells)
 
 
 def _show_summary(comparison: _Row, entries: Sequence[_Row]) -> None:
@@ -74,30 +75,34 @@ def _show_summary(comparison: _Row, entries: Sequence[_Row]) -> None:
     lines = []
     for entry in entries:
         mean, worst = ([_change(entry[part][k]) for k in _CHANGES] for part in ("mean", "worst"))
-        style = "green" if entry["best"] else ""
-        first = [_marked(entry), "mean", *mean, _verdict(entry)]
-        lines += [[layout.plain(cell, style) for cell in first]]
-        lines += [[layout.plain(cell) for cell in ("", "worst", *worst)]]
+        lines.append(_line(entry, entry["runtime"], "mean", *mean, _verdict(entry)))
+        lines.append(_line(entry, "", "worst", *worst))
     _table(["", "", *_columns(comparison), "verdict"], lines)
 
 
 def _show_means(comparison: _Row, rows: Sequence[_Row]) -> None:
     layout.heading(f"Means for one iteration ({_source(comparison)})")
-    scored = any(row["scores"]["performance"]["value"] for row in rows)
-    names = ("performance", "efficiency", "combined") if scored else ()
-    lines = [
-        [
-            case_name(row["workload"], row["case"]),
-            row["runtime"],
-            str(row["n"]),
+    _by_case(
+        rows,
+        ["time", "J", "W"],
+        lambda row: [
             format_seconds(row["seconds"]["value"]) + _spread(row["seconds"]),
             *(_mean(row[key]) for key in ("joules", "watts")),
-            *(_mean(row["scores"][name]) for name in names),
-        ]
-        for row in rows
-    ]
-    cells = [[layout.plain(cell) for cell in line] for line in lines]
-    _table(["workload", "runtime", "n", "time", "J", "W", *names], cells, left=2)
+        ],
+    )
+    if scored := [row for row in rows if row["scores"]["performance"]["value"]]:
+        layout.heading(f"Scores ({_source(comparison)})")
+        _by_case(scored, list(rows[0]["scores"]), lambda row: [*map(_mean, row["scores"].values())])
+
+
+def _by_case(
+    rows: Sequence[_Row], columns: Sequence[str], cells: Callable[[_Row], Sequence[str]]
+) -> None:
+    lines = []
+    for name, own in groupby(rows, lambda row: case_name(row["workload"], row["case"])):
+        lines.append([layout.plain(name, "bold")])
+        lines += [_line(row, f"  {row['runtime']}", str(row["n"]), *cells(row)) for row in own]
+    _table(["", "n", *columns], lines)
 
 
 def _show_failures(failed: Sequence[_Row]) -> None:
@@ -110,11 +115,11 @@ def _show_failures(failed: Sequence[_Row]) -> None:
     layout.facts((("Failed", line) for line in lines), "red")
 
 
-def _table(columns: Sequence[str], lines: Sequence[Sequence[Text]], left: int = 1) -> None:
+def _table(columns: Sequence[str], lines: Sequence[Sequence[Text]]) -> None:
     """Names and verdicts may wrap. Figures never do."""
     table = Table(box=None, pad_edge=False, header_style="dim")
     for index, name in enumerate(columns):
-        text = index < left or name == "verdict"
+        text = index == 0 or name == "verdict"
         table.add_column(
             name, justify="left" if text else "right", overflow="fold", no_wrap=not text
         )
@@ -123,20 +128,26 @@ def _table(columns: Sequence[str], lines: Sequence[Sequence[Text]], left: int = 
     layout.show(table)
 
 
-def _marked(row: _Row) -> str:
-    return str(row["runtime"]) + (" *" if row["pareto"] else "")
+def _line(row: _Row, *cells: str) -> list[Text]:
+    return [layout.plain(cell, "green" if row["best"] else "") for cell in cells]
 
 
 def _verdict(row: _Row) -> str:
     """The table's heading already says where the figures come from."""
-    return str(row["verdict"]).partition(" (e")[0]
+    return _LABELS.sub("", row["verdict"]) + (" *" if row["pareto"] else "")
 
 
 def _change(figure: Figure) -> str:
-    if figure["value"] is None:
+    """A wide interval of a ratio is lopsided, and then both of its ends are given."""
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    if value is None:
         return MISSING
-    margin = "" if figure["low"] is None else f" \N{PLUS-MINUS SIGN}{half_width(figure):.1f}"
-    return f"{round(figure['value'], 1) + 0.0:.1f}{margin}"
+    text, margin = f"{round(value, 1) + 0.0:.1f}", half_width(figure)
+    if low is None or high is None:
+        return text
+    if abs(high - value - margin) > max(0.1, _LOPSIDED * margin):
+        return f"{text}\n{low:.0f}..{high:.0f}"
+    return f"{text} \N{PLUS-MINUS SIGN}{margin:.1f}"
 
 
 def _mean(figure: Figure) -> str:

@@ -95,6 +95,7 @@ class Campaign:
             self,
             commands=tuple(replace(command, **unset) for command in self.commands),
             runtimes=runtimes,
+            seconds=None if "general.size" in overrides else self.seconds,
             sweep={key: values for key, values in self.sweep.items() if key not in pinned},
             overrides={**self.overrides, **overrides},
             options={**self.options, **options},

@@ -160,8 +160,7 @@ def _profile_task(campaign: Campaign, name: str, point: _Point, job: Job) -> Tas
         remedy = "Leave out seconds, or the sweep over size."
         raise InputError("seconds sets the size", place=str(campaign.path), remedy=remedy)
     profile = profile_of(campaign, name, job, keys)
-    seconds = None if "general.size" in campaign.overrides else campaign.seconds
-    return Task("", profile, job, Label(profile.name, case=point), seconds)
+    return Task("", profile, job, Label(profile.name, case=point), campaign.seconds)
 
 
 def _command_task(command: Command, point: _Point, job: Job, place: str) -> Task:

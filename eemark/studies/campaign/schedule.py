@@ -79,10 +79,9 @@ def widest_margin(case: Case, runs: Sequence[Run]) -> float:
 
     A runtime that has failed in every block is left out: more runs would not help it.
     """
-    groups = [
-        [run for run in runs if run.complete and run.position == task.label.position]
-        for task in case.tasks
-    ]
+    label = case.tasks[0].label
+    own = [r for r in runs if r.complete and (r.workload, r.case) == (label.workload, label.case)]
+    groups = [[run for run in own if run.runtime == task.label.runtime] for task in case.tasks]
     rows = [Sample("", group, groups[0]).row() for group in groups[1:] if group]
     figures = [row[name] for row in rows for name in ("overhead", "energy_saving")]
     margins = [half_width(figure) for figure in figures if figure["value"] is not None]

@@ -1,0 +1,182 @@
+"""The study folder and its executor, over a runner that takes no time."""
+
+import os
+import random
+import sys
+from dataclasses import replace
+from itertools import count
+
+import pytest
+
+from eemark._base.errors import InputError, RunError
+from eemark.profile.load import load_profile
+from eemark.results.result import RunFailedError
+from eemark.results.store import Store
+from eemark.runner.job import Job
+from eemark.studies import executor
+from eemark.studies.campaign import schedule
+from eemark.studies.campaign.file import load_campaign
+from eemark.studies.executor import Executor, Task
+from eemark.studies.folder import StudyFolder, slot_name
+from eemark.studies.runs import Label, load_runs
+
+PROFILE = load_profile("compute")
+
+
+class Runner:
+    """Stores a made-up result as the real one does, and logs each run that has ended."""
+
+    def __init__(self, make, log):
+        self._make, self._log = make, log
+        self.broken, self.absent, self.noise, self.paces = set(), set(), {}, []
+
+    def __call__(self, profile, job, output, pass_seconds, progress):
+        if job.runtime in self.absent:
+            raise RunError("the meter does not answer")
+        self.paces.append(pass_seconds)
+        seconds = random.Random(output.name).gauss(1, self.noise.get(profile.name, 0.0))
+        status = "failed" if job.runtime in self.broken else "complete"
+        with Store(output, profile.name) as store:
+            result = store.commit(self._make.document(job.runtime, seconds, status=status))
+            os.write(self._log, f"{output.name}\n".encode())
+        if not result.complete:
+            raise RunFailedError(RunError("a rank crashed"), result)
+
+    def ended(self):
+        """Return the runs that have ended since the last call."""
+        lines = os.pread(self._log, 1 << 20, 0).decode().split()
+        os.ftruncate(self._log, 0)
+        return lines
+
+
+@pytest.fixture
+def runner(make, tmp_path, monkeypatch):
+    with (tmp_path / "log").open("a+") as log:
+        stand_in = Runner(make, log.fileno())
+        monkeypatch.setattr(executor, "run_profile", stand_in)
+        monkeypatch.setattr(executor, "_SIGNAL_GRACE_SECONDS", 0)
+        monkeypatch.setattr(schedule, "check_nodes", lambda tasks: {"machine": "stand-in"})
+        yield stand_in
+
+
+def run(path, names=("a", "b", "c"), profile=PROFILE, subject=None, **options):
+    tasks = [Task(name, profile, Job(runtime=name), Label("app", name)) for name in names]
+    with StudyFolder(path, "campaign", "test", subject or {}) as study:
+        return Executor(study, **options).run(tasks)
+
+
+def run_until_killed(path, moment):
+    """End without any clean-up before the `moment`th change of a file. Return whether it came."""
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, 9)
+        return status == 9
+    changes = count()
+
+    def die(event, _):
+        if event in ("os.rename", "os.mkdir", "os.remove", "os.rmdir") and next(changes) == moment:
+            os._exit(9)
+
+    try:
+        sys.addaudithook(die)
+        run(path, "ab")
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_killed_at_any_moment_it_loses_nothing_and_repeats_nothing(runner, tmp_path):
+    run(tmp_path / "whole")
+    runner.ended()
+    for moment in count():
+        folder = tmp_path / str(moment)
+        killed = run_until_killed(folder, moment)
+        run(folder, "ab")
+        assert runner.ended() == ["a", "b"], moment
+        assert [(each.runtime, each.notes) for each in load_runs([folder])] == [
+            ("a", ()),
+            ("b", ()),
+        ]
+        if not killed:
+            break
+    assert moment > 20
+
+
+def test_a_failed_run_stays_and_the_rest_go_on(runner, tmp_path):
+    runner.broken = {"b"}
+    assert [each.complete for each in run(tmp_path / "s")] == [True, False, True]
+    runner.broken = set()
+    assert [each.complete for each in run(tmp_path / "s")] == [True, False, True]
+    assert all(each.complete for each in run(tmp_path / "s", retry_failed=True))
+    assert runner.ended() == ["a", "b", "c", "b"]
+    assert [each.folder.name for each in load_runs([tmp_path / "s"]) if not each.complete] == [
+        "b-1"
+    ]
+
+
+def test_a_run_that_cannot_start_is_reported_and_tried_again(runner, tmp_path):
+    runner.absent = {"a"}
+    assert len(run(tmp_path / "s")) == 2
+    gap, why = load_runs([tmp_path / "s"])[0].notes
+    assert "1 of 3 runs are missing" in gap
+    assert why == "a could not start: the meter does not answer"
+    runner.absent = set()
+    run(tmp_path / "s")
+    assert [each.notes for each in load_runs([tmp_path / "s"])] == [()] * 3
+
+
+def test_warm_up_is_thrown_away_and_rest_comes_between_runs(runner, tmp_path, monkeypatch):
+    rests = []
+    monkeypatch.setattr(executor.time, "sleep", rests.append)
+    for _ in range(2):
+        run(tmp_path / "s", warmup=2, cooloff=7)
+    assert runner.ended() == ["warm-up", "warm-up", "a", "b", "c"]
+    assert rests == [7, 7, 7]
+    assert len(load_runs([tmp_path / "s"])) == 3
+
+
+def test_one_calibration_serves_every_load_and_every_resumption(runner, tmp_path, monkeypatch):
+    paces = count(1)
+    monkeypatch.setattr(executor, "calibrate", lambda *_: next(paces))
+    run(tmp_path / "s", "ab", replace(PROFILE, load=50))
+    run(tmp_path / "s", "cd", replace(PROFILE, load=25))
+    assert runner.paces == [1] * 4
+
+
+def test_two_studies_cannot_write_one_folder(runner, tmp_path):
+    with StudyFolder(tmp_path / "s", "campaign", "test", {}):
+        with pytest.raises(RunError, match=f"writing here .process {os.getpid()}"):
+            run(tmp_path / "s")
+        assert not runner.ended()
+    assert len(run(tmp_path / "s")) == 3
+
+
+def test_other_files_and_other_subjects_are_left_alone(runner, tmp_path):
+    with pytest.raises(InputError, match="holds other files"):
+        run(tmp_path)
+    run(tmp_path / "s", subject={"profile": {"app": {"size": 1}}})
+    with pytest.raises(InputError, match="profile app size was 1, and is now 2"):
+        run(tmp_path / "s", subject={"profile": {"app": {"size": 2}}})
+
+
+def test_slots_are_plain_and_distinct():
+    names = [slot_name(text) for text in ("a/b", "a b", "../a", "\N{SNOWMAN}", "x" * 999)]
+    assert len(set(names)) == len(names)
+    assert all(name[0] != "." and "/" not in name and len(name) < 200 for name in names)
+
+
+def test_only_noisy_cases_are_repeated_and_only_up_to_the_limit(runner, tmp_path):
+    runner.noise = {"quick": 0.0001, "compute": 0.02, "memory": 0.2}
+    file = tmp_path / "c.toml"
+    file.write_text(
+        'profiles = ["quick", "compute", "memory"]\nruntimes = ["baseline", "min-freq"]\n'
+        'repetitions = 3\nprecision = "2%"\nmax_repetitions = 25\nwarmup = 0'
+    )
+    (warning,) = schedule.run_campaign(load_campaign(file), Job(), tmp_path / "s")
+    ended = runner.ended()
+    blocks = {name: sum(name in slot for slot in ended) / 2 for name in runner.noise}
+    assert blocks["quick"] == 3 < blocks["compute"] < blocks["memory"] == 25
+    assert warning.startswith("memory is known to")
+    assert schedule.run_campaign(load_campaign(file), Job(), tmp_path / "s") == [warning]
+    assert not runner.ended()

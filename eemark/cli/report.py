@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from eemark._base.errors import InputError
 from eemark._base.units import parse_percent
 from eemark.cli.options import checked
 from eemark.cli.output import print_json
+from eemark.cli.rank import add_ranking_options
 from eemark.report.document import Document, Text
 from eemark.report.formats.cells import printable
 from eemark.report.write import FORMATS, format_of, require_harmless, write_report
@@ -33,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--title", help="default: the name of the campaign or profile")
     parser.add_argument(
-        "--reference", metavar="RUNTIME", help="default: a campaign's first runtime, else baseline"
+        "--reference",
+        metavar="NAME",
+        help="a runtime (default: a campaign's first, else baseline), or a submission",
     )
     parser.add_argument(
         "--max-slowdown",
@@ -50,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--each-run", action="store_true", help="in CSV, a row for each run, not for their means"
     )
+    add_ranking_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -58,7 +63,7 @@ def main(args: argparse.Namespace) -> int:
     from eemark.report.formats.data import json_object
 
     target = _target(args)
-    document = _study(args)
+    document = _document(args)
     document = replace(document, title=args.title or document.title)
     files = write_report(document, *target) if target else []
     if args.json:
@@ -82,10 +87,30 @@ def _target(args: argparse.Namespace) -> tuple[Path, str] | None:
     return path, form
 
 
+def _document(args: argparse.Namespace) -> Document:
+    from eemark.studies.procurement.submission import is_submission
+
+    others = [path for path in args.paths if not is_submission(path)]
+    if len(others) == len(args.paths):
+        return _study(args)
+    if others:
+        cause = "not a submission, as the other paths are"
+        remedy = "Check the path. Submissions and runs each need a report of their own."
+        raise InputError(cause, place=others[0], remedy=remedy)
+    from eemark.report.procurement import ranking_document
+
+    return ranking_document(args.paths, args)
+
+
 def _study(args: argparse.Namespace) -> Document:
     from eemark.report.study.build import study_document
     from eemark.studies.runs import load_runs
 
+    add_ranking_options(ranking := argparse.ArgumentParser())
+    defaults = vars(ranking.parse_args([]))
+    if unused := [key for key, default in defaults.items() if getattr(args, key) != default]:
+        cause = "this is for submissions, and these paths are runs"
+        raise InputError(cause, place=f"--{unused[0].replace('_', '-')}", remedy="Leave it out.")
     keys = ("reference", "max_slowdown", "close_ups", "each_run")
     given = {key: value for key in keys if (value := getattr(args, key)) is not None}
     return study_document(load_runs(args.paths), **given)

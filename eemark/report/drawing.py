@@ -72,7 +72,7 @@ def series_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def legend(canvas: Canvas, entries: Mapping[str, Artist | tuple[Artist, ...]]) -> None:
+def legend(canvas: Canvas, entries: Mapping[str, Artist]) -> None:
     """Name the series in rows above the plot."""
     names = [short(name, _NAME_CHARACTERS) for name in entries]
     if names:

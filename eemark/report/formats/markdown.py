@@ -8,7 +8,7 @@ from eemark.report.document import Block, Bullets, Document, Facts, Highlights, 
 from eemark.report.formats.cells import heading, numeric_columns, plain_rows, printable
 
 # Markup anywhere in a line, what would become a link, and what starts a list or a rule.
-_MARKUP = re.compile(r"[\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.|^[-+=](?![\d.])|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*_\[\]|~$#@]|:(?=//)|(?<=www)\.|^[-+](?= |-)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -22,7 +22,8 @@ def markdown(document: Document) -> str:
 
 
 def escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text).strip()).translate(_ENTITIES)
+    escaped = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped).translate(_ENTITIES)
 
 
 def _block(block: Block) -> str:

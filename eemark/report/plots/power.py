@@ -41,7 +41,8 @@ def power_figure(name: str, data: _Data, label: str) -> Figure | None:
 
 def _draw(data: _Data, has_power: bool, has_clock: bool, canvas: Canvas) -> None:
     stack = canvas.subplots(has_power + has_clock, sharex=True, squeeze=False)[:, 0]
-    origin, entries = data["iterations"][0]["start"], {}
+    origin = data["iterations"][0]["start"]
+    entries: dict[str, Artist] = {}
     if has_power:
         entries |= _power(stack[0], data, origin)
     if has_clock:

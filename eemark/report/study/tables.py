@@ -30,7 +30,7 @@ def summary_table(part: Part, suffix: str) -> Table | None:
     picks = [(of, key) for key in ("overhead", "energy_saving") for of in ("mean", "worst")]
     picks.append(("mean", "power_saving"))
     columns = [Column(f"{of.capitalize()} {_CHANGES[key].lower()}", "%", 1) for of, key in picks]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             _runtime(entry) + (f" on {entry['machine']}" if part.several_machines else ""),
             *(interval(entry[of][key]) for of, key in picks),

@@ -1,0 +1,118 @@
+"""The trace reader, and the timeline that is summed from it."""
+
+import json
+import os
+import shutil
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.reports import store_trace
+from eemark._base.errors import InputError
+from eemark.report.plots.timeline import row_shares
+from eemark.results.events import DTYPE, STATES, open_trace, seconds_in_bins
+
+ORIGIN, MS = 1_700_000_000 * 10**9, 10**6
+
+
+def events(*rows):
+    """Each row is start, compute, slack, copy, unsplit and low in milliseconds, and the call."""
+    made = np.zeros(len(rows), DTYPE)
+    *times, made["call"] = np.array(rows).T
+    for name, column in zip(DTYPE.names, times, strict=False):
+        made[name] = column * MS
+    made["start"] += ORIGIN
+    return made
+
+
+def test_a_real_trace_adds_up_to_what_its_ranks_reported(traced):
+    trace = open_trace(traced)
+    iterations = json.loads((traced / "result.json").read_text())["iterations"]
+    rows = json.loads((traced / "ranks.json").read_text())["ranks"]
+    assert trace.ranks == (0, 1)
+    for row in rows:
+        begins, ends = trace.stretches(np.concatenate(list(trace.chunks(row["rank"], 3))), ORIGIN)
+        expected = [row["seconds"][state] * len(iterations) for state in STATES]
+        assert (ends - begins).sum(axis=1) == pytest.approx(expected, abs=2e-5, rel=0.01)
+
+
+def test_states_fall_where_they_happened(tmp_path):
+    rows = [(100, 100, 200, 50, 0, 150, 0), (400, 50, 0, 0, 100, 0, 1), (500, 0, 0, 0, 100, 0, 2)]
+    store_trace(tmp_path, [events(*rows)])
+    (shares,) = row_shares(open_trace(tmp_path), [0], ORIGIN, [(0.0, 0.6)])
+    runs = [("compute", 100), ("slack", 200), ("copy", 50), ("compute", 50), ("io", 100)]
+    expected = [state for state, length in [*runs, ("sleep", 100)] for _ in range(length)]
+    assert [STATES[index] for index in shares[:-1].argmax(axis=0)] == expected
+    assert shares[:-1].sum(axis=0) == pytest.approx(1)
+    assert np.flatnonzero(shares[-1] > 0.5).tolist() == list(range(150, 300))
+
+
+@given(st.lists(st.tuples(st.floats(-2, 12), st.floats(0, 6)), min_size=1), st.integers(1, 9))
+def test_binning_agrees_with_plain_overlaps(stretches, bins):
+    begins, lengths = np.array(stretches).T
+    edges = np.linspace(1, 9, bins + 1)
+    expected = [
+        sum(max(0, min(start + length, right) - max(start, left)) for start, length in stretches)
+        for left, right in pairwise(edges)
+    ]
+    found = seconds_in_bins(begins[None], (begins + lengths)[None], (1, 9), bins)
+    assert found[0] == pytest.approx(expected, abs=1e-9)
+
+
+def test_memory_does_not_grow_with_the_trace(tmp_path):
+    store_trace(tmp_path, [np.repeat(events((1, 1, 1, 1, 0, 0, 0)), 1_000_000)])
+    trace = open_trace(tmp_path)
+    tracemalloc.start()
+    count = sum(len(chunk) for chunk in trace.chunks(0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 1_000_000
+    assert peak < count * DTYPE.itemsize / 4
+
+
+def edit_index(**changes):
+    def edit(folder):
+        index = json.loads((folder / "index.json").read_text())
+        (folder / "index.json").write_text(json.dumps(index | changes))
+
+    return edit
+
+
+def rewrite(name, change):
+    return lambda folder: (folder / name).write_bytes(change((folder / name).read_bytes()))
+
+
+def swap(make):
+    return lambda folder: make(folder / "0.events", shutil.move(folder / "0.events", folder / "x"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (rewrite("0.events", lambda old: old[:-5]), "middle of an event"),
+        (rewrite("0.events", lambda old: b""), "does not start as a trace"),
+        (rewrite("0.events", lambda old: old[:16] + b"\xff" * 8 + old[24:]), "'compute' is neg"),
+        (rewrite("index.json", lambda old: old[:-9]), "not valid JSON"),
+        (rewrite("index.json", lambda old: b"[]"), "no 'format'"),
+        (edit_index(format=2), "unknown format"),
+        (edit_index(calls=[]), "call number 0"),
+        (edit_index(calls=[{"name": 1}]), "'calls'"),
+        (edit_index(event=[["start", "O"]]), "another layout"),
+        (edit_index(ranks=["../0"]), "'ranks'"),
+        (edit_index(ranks=[0, 0]), "'ranks'"),
+        (edit_index(ranks=[0, 1]), "missing"),
+        (swap(lambda path, moved: path.symlink_to(moved)), "not a plain file"),
+        (swap(lambda path, moved: os.mkfifo(path)), "not a plain file"),
+    ],
+)
+def test_a_damaged_trace_is_named(tmp_path, damage, cause):
+    store_trace(tmp_path, [events((1, 1, 1, 1, 0, 0, 0))])
+    damage(tmp_path / "trace")
+    with pytest.raises(InputError, match=cause) as raised:
+        trace = open_trace(tmp_path)
+        [list(trace.chunks(rank)) for rank in trace.ranks]
+    assert str(tmp_path / "trace") in raised.value.place

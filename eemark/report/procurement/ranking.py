@@ -19,7 +19,7 @@ from eemark.report.document import (
     Text,
 )
 from eemark.report.procurement.verdicts import cautions
-from eemark.report.words import number
+from eemark.report.words import MISSING, number
 from eemark.studies.procurement import figures
 from eemark.studies.procurement.ranking import Crossing, Ranking
 
@@ -33,11 +33,16 @@ _TITLES = {
     "combined": "Combined score",
     "cost": "Work per total cost",
 }
-_UNITS = {"efficiency": "Gop/J", "performance": "Gop/s", "combined": "", "cost": "Pop per unit"}
+_UNITS = {
+    "efficiency": "Gop/J",
+    "performance": "Gop/s",
+    "combined": "",
+    "cost": "Pop per {currency}",
+}
 
 
 def sections(ranking: Ranking) -> list[Section]:
-    conclusion: list[Block] = [Bullets([_leaders(ranking, c) for c in ranking.orders], "lead")]
+    conclusion: list[Block] = [Text(_leaders(ranking, c), "lead") for c in ranking.orders]
     conclusion += cautions([*ranking.offers, *ranking.excluded])
     orders: list[Block] = [_figure(ranking), *(_order(ranking, c) for c in ranking.orders)]
     orders += [Text(f"{_TITLES[c]} is not ranked: {why}.") for c, why in ranking.omitted.items()]
@@ -69,16 +74,17 @@ def _leaders(ranking: Ranking, criterion: str) -> str:
 
 
 def _order(ranking: Ranking, criterion: str) -> Table:
-    order = ranking.orders[criterion]
+    order, currency = ranking.orders[criterion], ranking.reference.declaration.currency
     columns = [
         Column("Place"),
         Column("Submission"),
         Column("Against the reference", decimals=3),
-        Column("Mean", _UNITS[criterion]),
+        Column("Mean", _UNITS[criterion].format(currency=currency or "unit of money")),
         Column("Tied with"),
     ]
     rows = [
-        (s.place, s.name, Interval(*s.ratio), s.absolute, ", ".join(s.tied_with)) for s in order
+        (s.place, s.name, Interval(*s.ratio), s.absolute, ", ".join(s.tied_with) or MISSING)
+        for s in order
     ]
     first = [index for index, standing in enumerate(order) if standing.place == 1]
     label = _label(ranking, criterion)
@@ -88,12 +94,13 @@ def _order(ranking: Ranking, criterion: str) -> Table:
 def _method(ranking: Ranking) -> str:
     text = (
         f"Weighted geometric means over the cases, against {ranking.reference.name}. Intervals "
-        "are 95% over the repetitions, widened by the meter's declared accuracy. Overlaps are ties."
+        "are 95% over the repetitions, and overlaps are ties."
     )
     if ranking.reference.suite.repetitions == 1:
         text += " One repetition gives no interval, so no offer can be told from another."
     if ranking.reference.runs[0].source == "estimated":
         return f"{text} The model's own error is unknown, and is not in them."
+    text += " Where energy counts, they are widened by the meter's declared accuracy."
     if silent := [offer.name for offer in ranking.offers if offer.declaration.accuracy is None]:
         text += f" No accuracy is declared by {', '.join(silent)}, so theirs are too narrow."
     return text
@@ -164,7 +171,7 @@ def _changes(ranking: Ranking) -> Iterator[str]:
                 nearest = min(found, key=lambda crossing: abs(crossing.at - crossing.now))
                 yield f"{_TITLES[criterion]}: {behind} passes {ahead} if {_condition(nearest)}."
             else:
-                what = "tariff" if criterion == "cost" else "one weight"
+                what = "tariff" if criterion == "cost" else "weight of any one case"
                 yield f"{_TITLES[criterion]}: no {what} puts {behind} ahead of {ahead}."
 
 

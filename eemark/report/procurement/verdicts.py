@@ -40,7 +40,9 @@ def level_words(verdict: Verdict) -> str:
 
 
 def suite_facts(suite: Suite) -> list[tuple[str, str]]:
-    rules = [(key, _plain(value)) for key, value in asdict(suite.rules).items() if value]
+    rules = [
+        (key, _plain(value)) for key, value in asdict(suite.rules).items() if value is not None
+    ]
     counts = [("repetitions", str(suite.repetitions)), ("nodes", f"{suite.nodes} or more")]
     return [("fingerprint", suite.fingerprint), *counts, *rules]
 
@@ -94,4 +96,6 @@ def _verdict(number: int, verdict: Verdict) -> Section:
 
 
 def _plain(value: object) -> str:
-    return f"{value:,.12g}" if isinstance(value, float) else "yes" if value is True else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,.12g}" if isinstance(value, float) else str(value)

@@ -21,6 +21,7 @@ SUFFIX = ".tar.gz"
 MAX_BYTES = 1 << 30
 MAX_FILES = 50_000
 _MAX_DEPTH = 12
+_MAX_NAME_BYTES = 255
 _HEADER_BYTES = 64 << 10  # what may be read to reach the next member
 _TOP = "submission"
 _REMEDY = "Ask for the archive as 'eemark suite' wrote it."
@@ -38,7 +39,7 @@ class _Budget:
         parts = PurePosixPath(name).parts
         if name.startswith("/") or ".." in parts:
             raise self.refusal(f"{name[:100]!r} leads out of the submission")
-        if len(parts) > _MAX_DEPTH or not name.isprintable():
+        if len(parts) > _MAX_DEPTH or not name.isprintable() or _too_long(parts):
             raise self.refusal(f"{name[:100]!r} is not a usable file name")
         if not plain or size < 0:
             raise self.refusal(f"{name[:100]!r} is a link or a special file")
@@ -109,6 +110,10 @@ def unpack(archive: Path, target: Path) -> Path:
             raise budget.refusal(f"not a whole {SUFFIX} archive ({error})") from None
     entries = list(target.iterdir())
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else target
+
+
+def _too_long(parts: Iterable[str]) -> bool:
+    return any(len(part.encode()) > _MAX_NAME_BYTES for part in parts)
 
 
 def _extract(stream: _Rationed, target: Path, budget: _Budget) -> None:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from eemark._base.tables import from_table
 from eemark._base.text import read_toml, require_format
-from eemark.studies.procurement.suite import require_ranges, toml_lines
+from eemark.studies.procurement.suite import bounded_table, require_ranges, toml_lines
 
 FORMAT = 1
 _RANGES = {
@@ -43,6 +42,12 @@ class Declaration:
     accuracy: float | None = None
     metered: str | None = None
 
+    @property
+    def name(self) -> str:
+        """Vendor and system on one line, or nothing."""
+        text = f"{self.vendor or ''} {self.system or ''}"[:100]
+        return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
     def missing(self) -> list[str]:
         return [
             key for key, value in asdict(self).items() if value is None or not str(value).strip()
@@ -60,6 +65,6 @@ class Declaration:
 def load_declaration(path: Path) -> Declaration:
     table = read_toml(path)
     require_format(table.pop("format", 1), FORMAT, str(path))
-    declaration = from_table(Declaration, table, str(path))
+    declaration = bounded_table(Declaration, table, str(path))
     require_ranges(vars(declaration), _RANGES, str(path))
     return declaration

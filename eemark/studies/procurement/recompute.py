@@ -12,9 +12,17 @@ from eemark._base.text import read_text
 from eemark.kernels.counts import heaviness
 from eemark.meters.recording import load_recordings
 from eemark.profile.model import Profile
-from eemark.profile.plan import make_plan
+from eemark.profile.plan import Plan, make_plan
 from eemark.results.energy import Document
-from eemark.results.result import METERS_FOLDER, RESULT_FILE, Result, load_result
+from eemark.results.result import (
+    FORMAT,
+    METERS_FOLDER,
+    RESULT_FILE,
+    SCHEMA,
+    Result,
+    load_result,
+    read_checked,
+)
 from eemark.results.scores import Scores, score
 from eemark.runner.record import raw
 from eemark.studies.procurement.readings import Sampling, measure
@@ -84,8 +92,10 @@ def recompute(folder: Path, case: Case, repetition: int) -> Recomputed:
         check = "profiles"
         profile = _profile(result, case)
         check = "counts"
-        weighted = _counts(result.data, profile, outcome)
+        plan = _plan(result.data, profile, outcome)
+        weighted = _counts(result.data, plan, outcome)
         check = "runtimes"
+        _require_every_rank(result, plan)
         start, seconds, estimate = _window(result, outcome)
         check = "sources"
         build = read_build(result, case.profile)
@@ -127,19 +137,31 @@ def _profile(result: Result, case: Case) -> Profile:
     return profile
 
 
-def _counts(stated: Document, profile: Profile, outcome: Recomputed) -> int:
+def _plan(stated: Document, profile: Profile, outcome: Recomputed) -> Plan:
     nodes, ranks = stated["machine"]["nodes"], stated["ranks"]
     outcome.compare("counts", "nodes", stated["nodes"], len({node["host"] for node in nodes}))
     if not ranks == len(stated["machine"]["binding"]) == sum(node["ranks"] for node in nodes):
         raise InputError(f"{ranks} ranks are stated, but its nodes had another number")
     cache = max(node["last_level_cache_bytes"] or 0 for node in nodes)
-    plan = make_plan(profile, ranks, cache // max(node["ranks"] for node in nodes))
+    return make_plan(profile, ranks, cache // max(node["ranks"] for node in nodes))
+
+
+def _counts(stated: Document, plan: Plan, outcome: Recomputed) -> int:
     outcome.compare("counts", "memory", stated["work"]["memory"], plan.blocks * plan.block_bytes)
     operations = plan.operations()
     for key, count in operations.items():
         outcome.compare("counts", key, stated["operations"][key], count)
     outcome.compare("counts", "heaviness", stated["heaviness"], heaviness(operations))
     return heaviness(operations)
+
+
+def _require_every_rank(result: Result, plan: Plan) -> None:
+    """Without its slowest rank, or with ranks that never ran, a run would score higher."""
+    rows = read_checked(result.folder / raw.RAW_FILE, SCHEMA, FORMAT, "iterations_file")["ranks"]
+    hosts = {node["host"] for node in result.data["machine"]["nodes"]}
+    found = {row["rank"] for row in rows if row["host"] in hosts} & set(range(plan.active_ranks))
+    if not len(found) == len(rows) == plan.active_ranks:
+        raise InputError(f"{raw.RAW_FILE} holds {len(found)} of {plan.active_ranks} ranks")
 
 
 def _window(result: Result, outcome: Recomputed) -> tuple[float, float, Document | None]:

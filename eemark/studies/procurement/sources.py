@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 
 from eemark._base.errors import InputError
 from eemark._base.text import MAX_TEXT_BYTES, read_bytes
@@ -26,10 +27,9 @@ class Build:
 def read_build(result: Result, profile: Profile) -> Build:
     """`profile` is the suite's own, with the shipped templates."""
     stated, revision = result.data["build"], result.data["work"]["kernel_revision"]
-    kernels = {r.kernel.build_name: r.kernel for group in profile.groups for r in group.sequence}
     sources = {
         name: read_bytes(result.folder / "sources" / f"{name}.c", MAX_TEXT_BYTES).decode()
-        for name in kernels
+        for name in _defaults(profile)
     }
     if digest(sorted(sources.items())) != stated["sources_fingerprint"]:
         raise InputError("the sources are not those that were compiled")
@@ -37,8 +37,14 @@ def read_build(result: Result, profile: Profile) -> Build:
     departure = None
     if revision != KERNEL_REVISION:
         departure = f"its kernels are of revision {revision}, and these of {KERNEL_REVISION}"
-    elif changed := [n for n, k in kernels.items() if sources[n] != render(k, profile.catalogue)]:
+    elif changed := [name for name, text in _defaults(profile).items() if sources[name] != text]:
         departure = f"{changed[0]}.c is not the default source"
     elif stated["tuned"] or stated["source"] != options:
         departure = f"the build is tuned ({' '.join(stated['flags'])[:200]})"
     return Build(int(revision), stated["compiler"], departure)
+
+
+@lru_cache(maxsize=128)
+def _defaults(profile: Profile) -> dict[str, str]:
+    kernels = (repeat.kernel for group in profile.groups for repeat in group.sequence)
+    return {kernel.build_name: render(kernel, profile.catalogue) for kernel in kernels}

@@ -7,8 +7,9 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from eemark._base.errors import InputError, suggest
 from eemark._base.files import find_file, shipped
@@ -20,12 +21,15 @@ from eemark.profile.ini import parse_ini
 from eemark.profile.load import build_profile, load_profile
 from eemark.profile.model import Profile
 
+T = TypeVar("T")
+
 FORMAT = 1
 SUITE_FILE = "suite.toml"
 IDLE = "idle"
 IDLE_PASS_SECONDS = 0.1
 _IDLE_PROFILE = "[general]\niterations = 1\nsize = 1\n[all]\nfunction = sleep_100ms\n"
 _MAX_CASES = 100
+_shipped_catalogue = cache(load_catalogue)
 _RANGES = {
     "repetitions": (1, 100),
     "nodes": (1, 1_000_000),
@@ -155,7 +159,7 @@ def load_suite(source: str | Path, *, confined: bool = False) -> Suite:
     if not isinstance(table.get("case"), list) or not 0 < len(table["case"]) <= _MAX_CASES:
         remedy = 'Write each as [[case]] with a line such as: profile = "compute"'
         raise InputError(f"a suite needs 1 to {_MAX_CASES} cases", place=place, remedy=remedy)
-    given = from_table(_SuiteTable, table, place)
+    given = bounded_table(_SuiteTable, table, place)
     for part in (given, given.rules, *given.case):
         require_ranges(vars(part), _RANGES, place)
     cases = tuple(_case(entry, path, confined) for entry in given.case)
@@ -166,7 +170,16 @@ def load_suite(source: str | Path, *, confined: bool = False) -> Suite:
 
 
 def profile_from_text(text: str, name: str, kernels: str | None = None) -> Profile:
-    return build_profile(parse_ini(text, name), name, load_catalogue(kernels))
+    catalogue = load_catalogue(kernels) if kernels else _shipped_catalogue()
+    return build_profile(parse_ini(text, name), name, catalogue)
+
+
+def bounded_table(kind: type[T], table: dict[str, Any], place: str) -> T:
+    """TOML's whole numbers can be longer than any float."""
+    try:
+        return from_table(kind, table, place)
+    except OverflowError:
+        raise InputError("a number is far too large", place=place, remedy="Correct it.") from None
 
 
 def require_ranges(

@@ -131,9 +131,8 @@ def verify(path: str | Path, issued: Suite | None = None) -> Verdict:
     checks += [
         _check(*each, whole) for each in rulings(Evidence(suite, declaration, runs, aspects))
     ]
-    name = " ".join(filter(None, [declaration.vendor, declaration.system])).strip()
     return Verdict(
-        name[:100] or plain_name(path),
+        declaration.name or plain_name(path),
         suite,
         declaration,
         tuple(checks),

@@ -1,0 +1,145 @@
+"""Made-up submissions: one real run's files, rewritten with invented times and meter readings."""
+
+import json
+import math
+import shutil
+from dataclasses import replace
+
+import numpy as np
+
+from eemark.kernels.counts import heaviness
+from eemark.meters.choice import parse_meter
+from eemark.meters.recording import Recording, save_recordings
+from eemark.meters.series import Channel, Series
+from eemark.profile.plan import make_plan
+from eemark.results.energy import set_energy
+from eemark.runner.record.energy import measured_figures
+from eemark.studies.procurement.declaration import Declaration
+from eemark.studies.procurement.submission import Entry, read_index, seal
+from eemark.studies.procurement.suite import load_suite
+
+PROFILES = {
+    "cpu.ini": "[general]\nsize = 64K\ngranularity = 16K\n[all]\nfunction = muladd_double_8\n",
+    "mem.ini": "[general]\nsize = 64K\ngranularity = 16K\n[all]\nfunction = copy_double\n",
+}
+CASES = '[[case]]\nprofile = "cpu.ini"\nweight = 3\n[[case]]\nprofile = "mem.ini"\nweight = 1\n'
+STRICT = {
+    "min_seconds": 60,
+    "scope": "wall",
+    "min_sample_hz": 1,
+    "max_spread": 5,
+    "max_foreign_cores": 0.5,
+    "full_nodes": True,
+    "real_hardware": True,
+    "build": "default",
+    "runtime": "baseline",
+    "declaration": True,
+}
+DECLARED = {
+    "system": "(made up)",
+    "nodes_offered": 1,
+    "price": 10_000.0,
+    "upkeep": 500.0,
+    "currency": "EUR",
+    "meter": "none: the readings are made up",
+    "accuracy": 1.0,
+    "metered": "the node",
+}
+SIZE = 1 << 40  # bytes that the one rank of each node processes
+EPOCH = 1.7e9
+
+
+def write_suite(folder, repetitions=3, **rules):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in PROFILES.items():
+        (folder / name).write_text(text)
+    lines = [f"{key} = {json.dumps(value)}" for key, value in rules.items() if value is not None]
+    text = "\n".join([f"repetitions = {repetitions}", "[rules]", *lines, CASES])
+    (folder / "tender.toml").write_text(text)
+    return folder / "tender.toml"
+
+
+def edit(file, change):
+    data = json.loads(file.read_text())
+    change(data)
+    file.write_text(json.dumps(data))
+
+
+def reseal(folder):
+    """Bring the checksums up to date, as anyone who edits a submission can."""
+    return seal(folder, load_suite(folder / "suite/suite.toml"), read_index(folder).runs)
+
+
+class Maker:
+    """`real` is a submission of the same cases, whose files serve as patterns."""
+
+    def __init__(self, real, folder):
+        self.folder = folder
+        self.patterns = {entry.case: real / entry.path for entry in read_index(real).runs}
+
+    def __call__(
+        self,
+        name="A",
+        *,
+        seconds=(100, 100),
+        watts=(400, 300),
+        idle=100,
+        noise=(1, 1, 1),
+        rules=None,
+        declared=None,
+        **machine,
+    ):
+        """`seconds` and a node's `watts` are of cpu and mem. `noise` scales each round's time."""
+        rules = STRICT | (rules or {})
+        suite = load_suite(write_suite(self.folder / f"{name}-suite", len(noise), **rules))
+        folder, entries = self.folder / name, []
+        figures = {"idle": (61, idle), "cpu": (seconds[0], watts[0]), "mem": (seconds[1], watts[1])}
+        for number, (case, repetition) in enumerate(suite.slots()):
+            entries.append(Entry(case.name, repetition, f"runs/{case.name}-{repetition}"))
+            run = shutil.copytree(self.patterns[case.name], folder / entries[-1].path)
+            length, power = figures[case.name]
+            length *= noise[repetition - 1] if case.weight else 1
+            _rewrite(run, case, EPOCH + 1000 * number, length, power, **machine)
+        declaration = Declaration(**{"vendor": name} | DECLARED | (declared or {}))
+        (folder / "declaration.toml").write_text(declaration.to_toml())
+        seal(folder, suite, entries)
+        return folder
+
+
+def _rewrite(run, case, start, seconds, watts, nodes=(1,), meter="log:wall.csv", **sampling):
+    """`nodes` holds each node's power, as a multiple of `watts`."""
+    data, hosts = (
+        json.loads((run / "result.json").read_text()),
+        [f"n{n}" for n in range(len(nodes))],
+    )
+    profile = replace(case.profile, size=SIZE)
+    (run / "profile.ini").write_text(profile.to_ini())
+    operations = make_plan(profile, len(hosts)).operations()
+    data["work"] |= {"size": SIZE, "fingerprint": profile.fingerprint}
+    data |= {"operations": operations, "heaviness": heaviness(operations), "model": None}
+    data |= {"nodes": len(hosts), "ranks": len(hosts), "seconds": seconds}
+    data["iterations"] = [{"start": start, "seconds": seconds, "joules": None}]
+    node = data["machine"]["nodes"][0] | {"ranks": 1, "cores": 1, "cores_used": 1}
+    node |= {"foreign_cores": 0.0, "cpu": "made up"}
+    data["machine"] |= {"nodes": [node | {"host": h} for h in hosts], "binding": ["0"] * len(hosts)}
+    raw = json.loads((run / "iterations.json").read_text())
+    rank = raw["ranks"][0] | {"origin": start, "spans": [[0.0, seconds]]}
+    raw["ranks"] = [rank | {"rank": number, "host": host} for number, host in enumerate(hosts)]
+    (run / "iterations.json").write_text(json.dumps(raw))
+    per_host = (
+        {None: sum(nodes)} if meter.startswith("log") else dict(zip(hosts, nodes, strict=True))
+    )
+    recordings = [
+        _recording(meter, host, start, seconds, watts * share, **sampling)
+        for host, share in per_host.items()
+    ]
+    shutil.rmtree(run / "meters", ignore_errors=True)
+    save_recordings(run / "meters", recordings)
+    set_energy(data, [measured_figures(data, parse_meter(meter), recordings)])
+    (run / "result.json").write_text(json.dumps(data))
+
+
+def _recording(feed, host, start, seconds, watts, step=1.0, scope="wall", quantity="power"):
+    times = start + step * np.arange(-2.5, math.ceil(seconds / step) + 3)
+    values = watts * (times - times[0]) if quantity == "energy" else np.full(len(times), watts)
+    return Recording(feed, host, scope, [Series(Channel("supply", quantity), times, values)])

@@ -1,0 +1,224 @@
+"""A worked example. The three vendors, their times, readings and prices are all made up."""
+
+import argparse
+import math
+from dataclasses import replace
+
+import pytest
+
+from eemark._base.errors import InputError, RunError
+from eemark.cli.rank import add_arguments
+from eemark.report.procurement import ranking_document
+from eemark.report.write import render
+from eemark.studies.procurement.acceptance import accept
+from eemark.studies.procurement.cost import Terms
+from eemark.studies.procurement.ranking import rank, verify_all
+from tests.studies.procurement.madeup import Maker
+
+VENDORS = {  # seconds and watts of cpu and mem, idle watts, nodes offered, price, upkeep
+    "Alder": ((100, 100), (400, 300), 100, 100, 1_000_000, 50_000),
+    "Birch": ((80, 125), (600, 400), 150, 90, 800_000, 40_000),
+    "Cedar": ((125, 80), (240, 260), 60, 120, 1_300_000, 45_000),
+}
+TERMS = Terms(tariff=0.25, years=5, pue=1.2, utilisation=80)
+# For each byte: cpu reads 2, writes 1, and makes 16 operations of weight 8 on each 8; mem copies.
+GIGA = (2**40 * 19 / 1e9, 2**40 * 2 / 1e9)
+
+
+def mean(cpu, mem):
+    return cpu**0.75 * mem**0.25
+
+
+def by_hand(name, tariff=0.25):
+    (cpu, mem), watts, idle, nodes, price, upkeep = VENDORS[name]
+    performance = mean(GIGA[0] / cpu, GIGA[1] / mem)
+    efficiency = performance / mean(*watts)
+    average_watts = 0.8 * (0.75 * watts[0] + 0.25 * watts[1]) + 0.2 * idle
+    total = price + 5 * upkeep + average_watts / 1000 * nodes * 1.2 * 5 * 8760 * tariff
+    work = performance * 1e9 * nodes * 0.8 * 5 * 8760 * 3600 / 1e15
+    return {
+        "performance": performance,
+        "efficiency": efficiency,
+        "combined": math.sqrt(performance * efficiency),
+        "cost": work / total,
+        "total": total,
+    }
+
+
+@pytest.fixture(scope="module")
+def offers(real, tmp_path_factory):
+    make = Maker(real.folder / "a", tmp_path_factory.mktemp("offers"))
+    return [
+        make(
+            name,
+            seconds=seconds,
+            watts=watts,
+            idle=idle,
+            declared={"nodes_offered": nodes, "price": price, "upkeep": upkeep},
+        )
+        / f"{name}.tar.gz"
+        for name, (seconds, watts, idle, nodes, price, upkeep) in VENDORS.items()
+    ]
+
+
+@pytest.fixture(scope="module")
+def verdicts(offers):
+    return [replace(v, name=v.declaration.vendor) for v in verify_all(offers, None)]
+
+
+def ranked(*paths, terms=TERMS):
+    return rank(verify_all(paths, None), terms)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "names"),
+    [
+        ("efficiency", ["Cedar", "Alder", "Birch"]),
+        ("performance", ["Birch", "Alder", "Cedar"]),
+        ("combined", ["Cedar", "Alder", "Birch"]),
+        ("cost", ["Birch", "Alder", "Cedar"]),
+    ],
+)
+def test_the_order_is_the_one_worked_out_by_hand(verdicts, criterion, names):
+    order = rank(verdicts, TERMS).orders[criterion]
+    assert [(each.place, each.name) for each in order] == list(enumerate(names, 1))
+    for each in order:
+        expected = by_hand(each.name)[criterion]
+        assert each.absolute == pytest.approx(expected)
+        assert each.ratio.value == pytest.approx(expected / by_hand("Alder")[criterion])
+
+
+def test_the_costs_are_those_worked_out_by_hand(verdicts):
+    costs = rank(verdicts, TERMS).costs
+    assert costs["Alder"].kilowatt_hours == pytest.approx(0.320 * 100 * 1.2 * 43_800)
+    assert [cost.total for cost in costs.values()] == pytest.approx(
+        [1_670_480, 1_555_822, 1_852_974.4]
+    )
+    assert all(costs[name].total == pytest.approx(by_hand(name)["total"]) for name in VENDORS)
+
+
+def test_the_reference_changes_ratios_and_not_the_order(verdicts):
+    one, other = rank(verdicts, TERMS), rank(verdicts[::-1], TERMS, "Birch")
+    for criterion, order in other.orders.items():
+        assert [s.name for s in order] == [s.name for s in one.orders[criterion]]
+        assert [s.ratio.value for s in order if s.name == "Birch"] == [1]
+
+
+def test_offers_are_level_at_each_crossing(verdicts):
+    crossings = rank(verdicts, TERMS).crossings
+    tariffs = [each for each in crossings if each.case is None]
+    assert len(tariffs) == 3
+    for each in tariffs:
+        ahead, behind = (by_hand(name, each.at)["cost"] for name in (each.ahead, each.behind))
+        assert ahead == pytest.approx(behind)
+    # Birch is 1.25 times as fast as Alder in cpu, and Alder as much in mem: level at equal weights.
+    key = ("performance", "Birch", "Alder")
+    weights = {c.case: (c.now, c.at) for c in crossings if (c.criterion, c.ahead, c.behind) == key}
+    assert weights == {"cpu": pytest.approx((75, 50)), "mem": pytest.approx((25, 50))}
+
+
+def test_an_interval_holds_the_repetitions_and_the_meter(made_up):
+    noisy = made_up(noise=(1, math.exp(0.01), math.exp(-0.01)), declared={"accuracy": 2.0})
+    orders = ranked(noisy).orders
+    # Each case's logarithm has a deviation of 0.01. Student's t at Welch's 2.439 degrees is 3.64.
+    factor = math.exp(3.64 * 0.01 / math.sqrt(3) * math.hypot(0.75, 0.25))
+    assert orders["performance"][0].ratio == pytest.approx((1, 1 / factor, factor), rel=1e-4)
+    assert orders["efficiency"][0].ratio == pytest.approx((1, 0.98 / factor, 1.02 * factor), 1e-4)
+
+
+def test_overlaps_are_ties_and_do_not_chain(made_up):
+    paths = [made_up(n, watts=(w, w)) for n, w in (("A", 400), ("B", 406), ("C", 412))]
+    order = ranked(*paths).orders["efficiency"]
+    assert [(s.place, len(s.tied_with)) for s in order] == [(1, 1), (1, 2), (2, 1)]
+
+
+def test_one_repetition_separates_nothing(made_up):
+    order = ranked(made_up("A", noise=(1,)), made_up("B", noise=(1,), watts=(9, 9))).orders
+    assert [(s.place, s.ratio.low) for s in order["efficiency"]] == [(1, None), (1, None)]
+
+
+def test_more_nodes_win_nothing(made_up):
+    ranking = ranked(made_up("A"), made_up("B", nodes=(1, 1, 1, 1)))
+    assert "1, 4 nodes" in ranking.omitted["combined"] and "combined" not in ranking.orders
+    assert all(s.ratio.value == pytest.approx(1) for o in ranking.orders.values() for s in o)
+
+
+def test_a_cost_is_never_guessed(made_up):
+    loose = {"declaration": False}
+    paths = (
+        made_up("A", rules=loose),
+        made_up("B", rules=loose, declared={"upkeep": None, "currency": "USD"}),
+    )
+    ranking = ranked(*paths, terms=Terms())
+    assert not ranking.costs
+    assert all(word in ranking.omitted["cost"] for word in ("--tariff", "upkeep", "EUR, USD"))
+
+
+def test_unlike_submissions_are_refused(made_up):
+    with pytest.raises(InputError, match="different suites"):
+        ranked(made_up("A"), made_up("B", rules={"min_seconds": 30}))
+    loose = {"scope": None}
+    with pytest.raises(InputError, match=r"scopes.*measured, wall.*measured, node"):
+        ranked(made_up("C", rules=loose), made_up("D", rules=loose, scope="node"))
+
+
+def test_a_failing_submission_is_left_out_by_name(made_up, eemark):
+    slow = made_up("B", step=2.0)
+    ranking = eemark.json("rank", slow, made_up("A"), status=1)
+    assert [each["name"] for each in ranking["orders"]["efficiency"]] == ["A (made up)"]
+    assert "min_sample_hz" in ranking["excluded"][0]["failures"][0]
+    with pytest.raises(RunError, match="no submission passes"):
+        ranked(slow)
+
+
+def test_the_command_labels_what_is_projected(offers, eemark):
+    terms = ("--tariff", "0.25", "--pue", "1.2", "--reference", offers[1])
+    shown = eemark("rank", *offers, *terms).stdout
+    assert "Work per total cost (measured, wall, projected to the offered size)" in shown
+    assert "1,670,480" in shown and "against Birch (made up)" in shown
+    assert "if the tariff rises above" in shown and "Unfit" not in shown
+
+
+def document(*words):
+    add_arguments(parser := argparse.ArgumentParser())
+    args = parser.parse_args(map(str, words))
+    return ranking_document(args.paths, args)
+
+
+def test_the_report_is_the_same_from_archives_and_from_folders(offers):
+    pages = [
+        render(document(*paths, "--tariff", "0.25"), "html")
+        for paths in (offers, [offer.parent for offer in offers])
+    ]
+    assert pages[0] == pages[1] and b"Cedar (made up) leads" in pages[0]
+
+
+def test_a_report_tells_why_nothing_passes_and_keeps_text_as_text(made_up):
+    page = render(document(made_up(step=2.0, declared={"vendor": "<script>"})), "html")
+    assert b"a sample every 2 s" in page and b"&lt;script&gt;" in page and b"<script>" not in page
+
+
+PER_NODE = {"meter": "cray", "nodes": (1, 1.01, 0.99)}
+
+
+@pytest.mark.parametrize(
+    ("delivery", "words"),
+    [
+        (PER_NODE | {"seconds": (104, 104)}, "Accepted"),
+        (PER_NODE | {"seconds": (50, 60), "rules": {}}, "fails verification"),
+        (PER_NODE | {"seconds": (90, 107)}, "in mem (-6.5%)"),
+        (PER_NODE | {"idle": 106}, "power in idle (+6.0%)"),
+        (PER_NODE | {"nodes": (1, 1.04, 0.96)}, "the spread between nodes reaches 8.0%"),
+        ({"nodes": (1, 1)}, "the spread between nodes is unknown"),
+    ],
+)
+def test_a_delivery_is_held_against_its_offer(made_up, delivery, words):
+    paths = made_up("offer"), made_up("delivery", **delivery)
+    assert accept(verify_all(paths, None), 5, 5).accepted == (words == "Accepted")
+    assert words in document(*paths, "--accept").sections[0].blocks[0].text
+
+
+def test_acceptance_sets_the_exit_status(made_up, eemark):
+    paths = made_up("offer"), made_up("delivery", seconds=(104, 104))
+    assert "Not accepted" in eemark("rank", *paths, "--accept", "--tolerance", "3", status=1).stdout
+    assert eemark.json("rank", *paths, "--accept")["accepted"]

@@ -88,6 +88,10 @@ def _check_work(name: str, inner: argparse.Namespace) -> None:
         from eemark.studies.campaign.file import load_campaign
 
         load_campaign(inner.campaign, {})
+    if name == "suite":
+        from eemark.studies.procurement.suite import load_suite
+
+        load_suite(inner.suite)
     if name == "exec" and inner.command in ([], ["--"]):
         raise InputError("exec has no program", remedy="End the line like this: exec -- ./app")
 

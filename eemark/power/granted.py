@@ -39,7 +39,10 @@ def confirm_slurm(clock: ClockRequest, cpus: Sequence[int]) -> tuple[dict[str, A
     """Return the settings in force, and warnings; or raise unless `cpus` run as `clock` asks."""
     dials = [PolicyDial(cpu) for cpu in clock_domain(cpus)]
     for dial in dials:
-        _require_set(dial, clock)
+        if found := _deviation(dial, clock):
+            asked = clock.governor or f"{to_mhz(_bounds(dial, clock)[0])} MHz"
+            cause = f"Slurm accepted and ignored the request for {asked}: {found}"
+            raise UnavailableError("failed", cause, remedy=_IGNORED)
     measured = prove({dial: dial.top_as_found() for dial in dials})
     settings: dict[str, Any] = {"cpus": [dial.cpu for dial in dials]}
     if clock.kind == "governor":
@@ -64,6 +67,13 @@ def confirm_slurm(clock: ClockRequest, cpus: Sequence[int]) -> tuple[dict[str, A
     return settings, warnings
 
 
+def require_still_set(clock: ClockRequest, cpu: int) -> None:
+    """Raise if the clock has been reset, as Slurm does when another step on these CPUs ends."""
+    if found := _deviation(PolicyDial(cpu), clock):
+        cause = f"the clock that Slurm set was changed during the run: {found}"
+        raise UnavailableError("failed", cause, remedy="Run no other step beside eemark's.")
+
+
 def _governor(clock: ClockRequest) -> str:
     """Slurm holds a frequency through the userspace governor."""
     return clock.governor or "userspace"
@@ -83,14 +93,10 @@ def _bounds(dial: PolicyDial, clock: ClockRequest) -> tuple[int, int]:
     return mhz * 1000, min((step for step in steps if step >= mhz * 1000), default=steps[0])
 
 
-def _require_set(dial: PolicyDial, clock: ClockRequest) -> None:
+def _deviation(dial: PolicyDial, clock: ClockRequest) -> str | None:
     governor, khz = Policy.of(dial.cpu).text("scaling_governor"), dial.top_as_found()
     low, high = _bounds(dial, clock)
     at_clock = clock.kind == "governor" or low / _ROUNDING <= khz <= high * _ROUNDING
-    if governor != _governor(clock) or not at_clock:
-        asked = clock.governor or f"{to_mhz(low)} MHz"
-        cause = (
-            f"Slurm accepted and ignored the request for {asked}: "
-            f"CPU {dial.cpu} is at {to_mhz(khz)} MHz under the {governor} governor"
-        )
-        raise UnavailableError("failed", cause, remedy=_IGNORED)
+    if governor == _governor(clock) and at_clock:
+        return None
+    return f"CPU {dial.cpu} is at {to_mhz(khz)} MHz under the {governor} governor"

@@ -1,4 +1,4 @@
-"""One stand-in cluster for all of these tests, and eemark on its head node."""
+"""A stand-in cluster, and eemark on its head node."""
 
 import subprocess
 import sys
@@ -13,7 +13,7 @@ from tests.standins.cluster import HEAD, NODES, Cluster
 from tests.standins.rapl import RaplNode
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster():
     # Its sockets need a shorter path than pytest's folders have.
     with tempfile.TemporaryDirectory(prefix="cluster-") as folder, Cluster(folder) as running:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import TINY
 from tests.standins.cluster import HEAD
 from tests.standins.rapl import RaplNode
 from tests.support import wait_for
@@ -108,7 +107,7 @@ def test_the_build_suits_the_oldest_node(head, older_node):
 
 def test_without_a_compiler_a_build_made_ahead_is_used_if_it_suits(head, older_node):
     env = program(head.folder, "sitecc", '#!/bin/sh\nexec cc "$@"\n')
-    work = (head.profile("copy_double"), *TINY, "--cc", "sitecc", "--build-dir", "ahead")
+    work = (head.profile("copy_double"), "--cc", "sitecc", "--build-dir", "ahead")
     head("build", *work, env=env)
     shutil.rmtree(head.folder / "bin")
     result = head.json("run", *work, "--hosts", "node1")

@@ -17,7 +17,7 @@ from eemark.machine.description import describe_node
 from eemark.machine.storage import describe_folder
 from eemark.meters.sampler import Sampler
 from eemark.meters.survey import survey
-from eemark.power.granted import confirm_slurm, probe_slurm
+from eemark.power.granted import confirm_slurm, probe_slurm, require_still_set
 from eemark.power.library import LibrarySetup
 from eemark.power.request import ClockRequest, NodeRequest
 from eemark.power.session import Applied, NodeSession
@@ -146,14 +146,21 @@ class Node:
 
     def rank_mark(self, edge: str) -> None:
         self.driver_mark(edge)
+        if edge == "close" and self._granted and self._applied:  # Slurm resets it with the step
+            require_still_set(self._granted, self._applied.settings["cpus"][0])
 
     def rank_record(self, rank: int, **parts: Any) -> None:
         self._roster.ranks[rank].update(parts)
 
+    @property
+    def _granted(self) -> ClockRequest | None:
+        """The clock that Slurm sets, and this agent only confirms."""
+        return self._request.clock if self._request.control == "slurm" else None
+
     def _apply(self) -> Applied:
         if self._applied is None:
             cpus = {rank: entry["cpus"] for rank, entry in self._roster.ranks.items()}
-            granted = self._request.clock if self._request.control == "slurm" else None
+            granted = self._granted
             request = replace(self._request, clock=None) if granted else self._request
             applied = self._power.apply(request, cpus)
             if granted:

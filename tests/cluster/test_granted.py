@@ -1,0 +1,52 @@
+"""How an agent judges a clock that Slurm was asked to set."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from eemark._base.availability import UnavailableError
+from eemark.power import changes
+from eemark.power.granted import confirm_slurm, probe_slurm, require_still_set
+from eemark.power.request import ClockRequest
+from tests.standins.cpufreq import CpufreqNode
+
+LOWEST = ClockRequest("lowest")
+
+
+@pytest.fixture
+def make_node(tmp_path, monkeypatch):
+    monkeypatch.setenv("EEMARK_SYSROOT", str(tmp_path))
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(CpufreqNode(tmp_path, **options))
+
+
+def test_a_driver_without_the_userspace_governor_is_refused_ahead(make_node):
+    make_node(driver="intel_pstate")
+    verdict = probe_slurm(LOWEST, [0])
+    assert verdict.status == "absent"
+    assert "userspace" in verdict.remedy
+    assert probe_slurm(ClockRequest("governor", governor="powersave"), [0]).status == "works"
+
+
+def test_a_clock_out_of_range_is_refused_ahead(make_node):
+    make_node()
+    assert "800 to 2400" in probe_slurm(ClockRequest("fixed", mhz=5000), [0]).remedy
+
+
+def test_a_setting_that_the_hardware_does_not_follow_fails(make_node, monkeypatch):
+    monkeypatch.setattr(changes, "PATIENCE_SECONDS", 0.05)
+    node = make_node(governor="userspace")
+    node.freeze()
+    node.set("scaling_setspeed", 800000)
+    with pytest.raises(UnavailableError, match="CPU 0 runs at 2400 MHz"):
+        confirm_slurm(LOWEST, [0])
+
+
+def test_a_reset_during_the_run_is_noticed(make_node):
+    node = make_node(governor="userspace")
+    node.set("scaling_setspeed", 800000)
+    assert confirm_slurm(LOWEST, [0])[0]["mhz"] == 800
+    require_still_set(LOWEST, 0)
+    node.set("scaling_governor", "performance")
+    with pytest.raises(UnavailableError, match="changed during the run"):
+        require_still_set(LOWEST, 0)

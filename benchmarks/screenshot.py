@@ -37,7 +37,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("campaign", help="the folder of a finished campaign")
     parser.add_argument("-o", "--output", type=Path, default=IMAGE)
-    parser.add_argument("--height", type=int, default=1400, help="in CSS pixels")
+    parser.add_argument("--height", type=int, default=1300, help="in CSS pixels")
     args = parser.parse_args()
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         parser.error("Chromium is not on PATH")
@@ -48,7 +48,7 @@ def main() -> int:
         size = (f"--window-size=1040,{args.height}", "--force-device-scale-factor=1.25")
         chromium(program, page, *size, "--disable-lcd-text", f"--screenshot={shot}")
         args.output.parent.mkdir(parents=True, exist_ok=True)
-        picture = Image.open(shot).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+        picture = Image.open(shot).convert("RGB").quantize(256)
         picture.save(args.output, optimize=True)
     return 0
 

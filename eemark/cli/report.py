@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 
 from eemark._base.errors import InputError
@@ -10,11 +11,12 @@ from eemark._base.units import parse_percent
 from eemark.cli.options import checked
 from eemark.cli.output import print_json
 from eemark.cli.rank import add_ranking_options
-from eemark.report.document import Document, Text
+from eemark.report.document import Bullets, Document, Text
 from eemark.report.formats.cells import printable
-from eemark.report.write import FORMATS, format_of, require_harmless, write_report
+from eemark.report.write import FORMATS, format_of, render, require_harmless, write_report
 
 EXAMPLE = "eemark report results/runtimes -o report.html"
+_STANDARD_OUTPUT = Path("-")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,13 +67,17 @@ def main(args: argparse.Namespace) -> int:
     target = _target(args)
     document = _document(args)
     document = replace(document, title=args.title or document.title)
+    if target and target[0] == _STANDARD_OUTPUT:
+        sys.stdout.buffer.write(render(document, target[1]))
+        return 0
     files = write_report(document, *target) if target else []
     if args.json:
         print_json(json_object(document) | {"files": list(map(str, files))})
         return 0
     for block in document.sections[0].blocks:
-        if isinstance(block, Text) and block.tone in ("lead", "warning"):
-            print(printable(block.text))
+        if isinstance(block, Text | Bullets) and block.tone in ("lead", "warning"):
+            lines = [block.text] if isinstance(block, Text) else block.items
+            print(*map(printable, lines), sep="\n")
     for file in files:
         print(f"Wrote {printable(str(file))}")
     return 0
@@ -81,6 +87,9 @@ def _target(args: argparse.Namespace) -> tuple[Path, str] | None:
     """Return where to write and in which format, before any work is done."""
     if args.json and not (args.output or args.format):
         return None
+    if args.output == _STANDARD_OUTPUT and (args.json or not args.format):
+        remedy = "Give --format with it, and leave out --json."
+        raise InputError("standard output takes one format", place="-o -", remedy=remedy)
     form = args.format or (format_of(args.output) if args.output else "html")
     path = args.output or Path("figures" if form in ("svg", "pdf") else f"report.{form}")
     require_harmless(path, list(map(Path, args.paths)))

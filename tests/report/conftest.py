@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.reports import made_up, store
 from eemark.studies.runs import Label
-from tests.conftest import TINY, make_eemark
+from tests.conftest import make_eemark
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +15,8 @@ def traced(tmp_path_factory, build_dir):
     """The folder of a real run with a trace."""
     eemark = make_eemark(tmp_path_factory.mktemp("traced"), build_dir)
     options = ("--runtime", "countdown-slack", "--control", "emulated", "--trace")
-    eemark("run", "imbalanced", *TINY, "-n", 2, "--oversubscribe", *options, "-o", "run")
+    tiny = ("--set", "general.size=64K", "--set", "general.granularity=16K")
+    eemark("run", "imbalanced", *tiny, "-n", 2, "--oversubscribe", *options, "-o", "run")
     return eemark.folder / "run"
 
 

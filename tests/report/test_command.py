@@ -68,6 +68,11 @@ def test_json_prints_one_object_and_writes_nothing(command, traced, capsys, tmp_
     assert printed["files"] == list(tmp_path.iterdir()) == []
 
 
+def test_a_dash_is_standard_output(command, traced, capsys):
+    command(traced, "-o", "-", "--format", "csv")
+    assert capsys.readouterr().out.encode() == render(report(traced), "csv")
+
+
 def test_a_report_replaces_a_report_and_never_a_result(command, study):
     folder = study("a", "baseline", 1, 100)
     for name in ("report.json", "report.csv") * 2:
@@ -83,6 +88,7 @@ def test_a_report_replaces_a_report_and_never_a_result(command, study):
     [
         (["-o", "a.docx"], "cannot tell the format"),
         (["-o", "file/a.md"], "cannot write here"),
+        (["-o", "-"], "takes one format"),
         (["nowhere"], "no such file or folder"),
         (["offer.tar.gz"], "not a submission"),
         (["--tariff", "0.2"], "for submissions"),

@@ -173,7 +173,7 @@ def test_the_reference_can_be_chosen_but_must_exist(study):
 
 def test_a_run_that_travelled_without_its_trace_says_so(traced, tmp_path):
     shutil.copytree(traced, tmp_path / "run", ignore=shutil.ignore_patterns("trace"))
-    assert "its trace is not in its folder" in text(report(tmp_path / "run"), "md")
+    assert "its trace is not in its folder" in text(report(tmp_path / "run"), "html")
 
 
 def test_many_ranks_make_a_small_page_that_keeps_the_slowest(traced, seed, tmp_path):

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 import re
 
-from eemark.report.document import Block, Bullets, Document, Facts, Highlights, Table, Text
+from eemark.report.document import (
+    Block,
+    Bullets,
+    Document,
+    Facts,
+    Figure,
+    Highlights,
+    Section,
+    Table,
+    Text,
+)
 from eemark.report.formats.cells import heading, numeric_columns, plain_rows, printable
 
 # Markup anywhere in a line, what would become a link, and what starts a list or a rule.
@@ -16,6 +26,8 @@ def markdown(document: Document) -> str:
     parts = [f"# {escape(document.title)}", escape(document.subtitle)]
     parts += [f"*{escape('; '.join(document.labels))}*"] if document.labels else []
     for section in document.sections:
+        if _only_plots(section):
+            continue
         parts.append(f"{'#' * (section.level + 1)} {escape(section.title)}")
         parts += map(_block, section.blocks)
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -24,6 +36,11 @@ def markdown(document: Document) -> str:
 def escape(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
     return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped).translate(_ENTITIES)
+
+
+def _only_plots(section: Section) -> bool:
+    rest = [b for b in section.blocks if not (isinstance(b, Text) and b.tone == "note")]
+    return bool(rest) and all(isinstance(block, Figure) for block in rest)
 
 
 def _block(block: Block) -> str:

@@ -46,7 +46,7 @@ def draw_tradeoff(
 
 
 def draw_machines(shown: Sequence[Panel], names: Sequence[str], canvas: Canvas) -> None:
-    below, side = "Performance per node (per second)", "Efficiency (per joule)"
+    below, side = "Performance per node (Gop/s)", "Efficiency (Gop/J)"
     for axes in _grid(canvas, shown, names, below, side):
         axes.set(xlim=(0, axes.dataLim.x1 * 1.15), ylim=(0, axes.dataLim.y1 * 1.15))
         axes.grid()
@@ -66,12 +66,13 @@ def _grid(
     canvas: Canvas, shown: Sequence[Panel], names: Sequence[str], below: str, side: str
 ) -> Sequence[Axes]:
     every = panels(canvas, len(shown))
-    for axes, panel in zip(every, shown, strict=True):
+    across = -(-len(shown) // rows_for(len(shown)))
+    for index, (axes, panel) in enumerate(zip(every, shown, strict=True)):
+        axes.set_xlabel(below if index + across >= len(shown) else "")
+        axes.set_ylabel("" if index % across else side)
         _plot(axes, panel.points, names, "none")
         axes.set_title(short(panel.title, 28 if len(shown) > 2 else 42))
         axes.locator_params(nbins=5)
-    canvas.supxlabel(below, size=8)
-    canvas.supylabel(side, size=8)
     _name_series(canvas, names)
     return every
 

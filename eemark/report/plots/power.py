@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _Data = Mapping[str, Any]
 _MOST_POINTS = 1000
 _MOST_MARKED = 25
-_CLOCKS = {"requested_mhz": "clock asked for", "read_mhz": "clock read back"}
+_CLOCKS = {"requested_mhz": "asked for, mean of ranks", "read_mhz": "read back, first node"}
 
 
 def power_figure(name: str, data: _Data, label: str) -> Figure | None:

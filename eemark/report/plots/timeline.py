@@ -26,7 +26,7 @@ _STATE_PIXELS, _LOW_PIXELS, _GAP_PIXELS = 40, 7, 7
 
 def timeline_figure(name: str, trace: Trace, iteration: Mapping[str, Any], label: str) -> Figure:
     """Show one iteration, and a few calls from its middle where it has too many to see."""
-    origin, seconds = min(round(iteration["start"] * 1e9), 1 << 62), iteration["seconds"]
+    origin, seconds = round(min(iteration["start"] * 1e9, 2.0**62)), iteration["seconds"]
     calls = sum(_within(events, origin, seconds) for events in trace.chunks(trace.ranks[0]))
     spans = [(0.0, seconds)]
     caption = "Timeline of the first iteration"

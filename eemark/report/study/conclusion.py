@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from eemark._base.units import format_seconds
 from eemark.report.document import Block, Bullets, Highlight, Highlights, Text
 from eemark.report.formats.cells import figure_text
 from eemark.report.study.labels import some
@@ -18,7 +19,8 @@ _MOST_SENTENCES = 6
 
 def part_conclusion(part: Part) -> Iterator[Block]:
     verdicts = part.comparison["verdicts"] if part.compared else []
-    first, *rest = [*verdicts[:1], *_machine_verdicts(part), *verdicts[1:]] or [_no_verdict(part)]
+    sentences = [*verdicts[:1], *_machine_verdicts(part), *verdicts[1:]]
+    first, *rest = sentences or [_no_verdict(part), *(_took(part, row) for row in part.rows)]
     yield Text(first, "lead")
     best = [entry for entry in part.comparison.get("summary", []) if entry["best"]]
     if best and not part.several_machines:
@@ -28,7 +30,7 @@ def part_conclusion(part: Part) -> Iterator[Block]:
         caveat = f"{first.partition(': ')[0]}: " if part.label.startswith("estimated") else ""
         yield Bullets([sentence.removeprefix(caveat) for sentence in rest[:_MOST_SENTENCES]])
     if len(rest) > _MOST_SENTENCES:
-        yield Text(f"{len(rest) - _MOST_SENTENCES} more verdicts are in the tables.", "note")
+        yield Text(f"{len(rest) - _MOST_SENTENCES} more are in the tables.", "note")
 
 
 def caveats(runs: Sequence[Run], parts: Sequence[Part], warnings: int) -> Iterator[Block]:
@@ -61,8 +63,17 @@ def _no_verdict(part: Part) -> str:
     works = some(row["workload"] for row in part.rows)
     return (
         f"{plural(complete, 'run')} of {works} completed ({part.label}). "
-        "No two runtimes did the same work on one machine, so none is held against another."
+        "A verdict takes the same work on one machine, under a reference and another runtime."
     )
+
+
+def _took(part: Part, row: Row) -> str:
+    text = f"{part.case_of(row)} under {row['runtime']}: {format_seconds(row['seconds']['value'])}"
+    if joules := row["joules"]["value"]:
+        text += f" and {number(joules)} J"
+    efficiency = row["scores"]["efficiency"]["value"]
+    score = f", an efficiency of {number(efficiency)}" if efficiency else ""
+    return f"{text} per iteration{score}."
 
 
 def _headline(best: Row, part: Part) -> Highlights:

@@ -75,7 +75,7 @@ def load_figure(part: Part, suffix: str) -> Figure | None:
     if not series:
         return None
     sides = {
-        "Efficiency (billion operations / J)": lambda row: interval(row["scores"]["efficiency"]),
+        "Efficiency (weighted Gop/J)": lambda row: interval(row["scores"]["efficiency"]),
         "Power (W)": lambda row: interval(row["watts"]),
     }
     caption = "Efficiency and power against load."

@@ -70,11 +70,9 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 def split_into_parts(runs: Sequence[Run], reference: str | None, limit: float) -> list[Part]:
     """Return a part for each kind of run, in the order of their first runs."""
     with_energy = [run for run in runs if run.joules]
-    # A run without energy stands with its study, where its time can still be compared.
-    homes = {(run.study, run.clock): _label(run) for run in reversed(with_energy)}
-    kinds = grouped(
-        runs, lambda r: _label(r) if r.joules else homes.get((r.study, r.clock), _label(r))
-    )
+    # A run without energy stands with its study or workload: its time can be compared.
+    homes = {_home(run): _label(run) for run in reversed(with_energy)}
+    kinds = grouped(runs, lambda r: _label(r) if r.joules else homes.get(_home(r), _label(r)))
     parts = [Part(label, members) for label, members in kinds.items()]
     errors = [error for part in parts if (error := _fill(part, reference, limit))]
     if len(errors) == len(parts) and all(error.place == "--reference" for error in errors):
@@ -87,6 +85,10 @@ def short_names(runs: Sequence[Run]) -> dict[str, str]:
     paths = {str(run.folder): run.folder.resolve() for run in runs}
     top = Path(os.path.commonpath(list(paths.values())))
     return {folder: str(path.relative_to(top)) for folder, path in paths.items()}
+
+
+def _home(run: Run) -> tuple[str, str]:
+    return run.study or run.workload, run.clock
 
 
 def _label(run: Run) -> str:

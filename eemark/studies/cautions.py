@@ -33,7 +33,7 @@ def _of_case(case: Sequence[Sample]) -> Iterator[str]:
         ):
             yield "Some runs are copies of each other, so their intervals are too narrow."
         if len(sample.runs) == 1:
-            yield f"{NO_INTERVAL} Repeat each run, as a campaign does."
+            yield f"{NO_INTERVAL} Make 5 of each run, or more."
         elif sample.is_reference or not sample.ratios["overhead"]:
             continue
         elif not sample.pairs:

@@ -201,7 +201,7 @@ def _with_energy(run: Run, result: Result, estimate: Document | None, outcome: R
     outcome.compare("energies", "the source", energy["source"], run.source)
     outcome.compare("energies", "the scope", energy["scope"], run.scope)
     outcome.compare("energies", "the energy in joules", stated["joules"], run.joules)
-    outcome.compare("energies", "the power in watts", stated["watts"], run.watts)
+    outcome.compare("energies", "the power in watts", stated["watts"], figures and figures["watts"])
     if (joules := stated["iterations"][0]["joules"]) is not None:
         outcome.compare("energies", "the iteration's energy in joules", joules, run.joules)
     return run

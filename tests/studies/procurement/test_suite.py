@@ -59,6 +59,7 @@ def test_a_log_and_a_declaration_can_come_later(copy):
     log.unlink()
     running.run_suite(load_suite(suite), Job(), folder, Declaration(vendor="V"))
     verdict = verify(archive)
+    assert not verdict.failures
     assert verdict.passed and (verdict.name, verdict.label) == ("V", "measured, wall")
     assert [run.watts for run in verdict.runs] == pytest.approx([250] * 3, rel=1e-4)
 

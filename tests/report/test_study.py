@@ -114,9 +114,21 @@ def test_machines_are_set_side_by_side(study):
 
     first = study("a", "baseline", 1, 100, into="one")
     document = report(first, study("a", "baseline", 1, 50, into="two", edit=other))
-    assert re.search(r"Other, \d+ cores has the highest.*do not overlap", conclusion(document))
+    assert re.search(r"highest efficiency is that of Other.*do not overlap", conclusion(document))
     (points,) = plotted(figures(document)["machines"])
     assert points[3] == pytest.approx(2 * points[1], rel=0.01)
+
+
+def test_each_case_names_itself_and_a_model_ranks_no_machine(study):
+    def other(data):
+        estimate(data)
+        data["machine"]["nodes"][0]["cpu"] = "Other"
+
+    for load in (50, 100):
+        first = study("a", "baseline", 1, 100, into="one", case={"load": load}, edit=estimate)
+        second = study("a", "baseline", 1, 50, into="two", case={"load": load}, edit=other)
+    found = re.findall(r"On a \(load=(\d+)\).*?cannot rank", conclusion(report(first, second)))
+    assert found == ["50", "100"]
 
 
 def test_unlike_kinds_share_no_table_and_no_verdict(study):

@@ -13,12 +13,13 @@ from eemark.report.words import number, plural
 from eemark.studies.rows import Row
 from eemark.studies.runs import Run
 from eemark.studies.statistics import Figure
+from eemark.studies.verdicts import case_name
 
 _MOST_SENTENCES = 6
 
 
 def part_conclusion(part: Part) -> Iterator[Block]:
-    verdicts = part.comparison["verdicts"] if part.compared else []
+    verdicts = _verdicts(part) if part.compared else []
     sentences = [*verdicts[:1], *_machine_verdicts(part), *verdicts[1:]]
     first, *rest = sentences or [_no_verdict(part), *(_took(part, row) for row in part.rows)]
     yield Text(first, "lead")
@@ -26,9 +27,7 @@ def part_conclusion(part: Part) -> Iterator[Block]:
     if best and not part.several_machines:
         yield _headline(best[0], part)
     if rest:
-        # The caveat that opens each verdict on an estimate has just been read.
-        caveat = f"{first.partition(': ')[0]}: " if part.label.startswith("estimated") else ""
-        yield Bullets([sentence.removeprefix(caveat) for sentence in rest[:_MOST_SENTENCES]])
+        yield Bullets(rest[:_MOST_SENTENCES])
     if len(rest) > _MOST_SENTENCES:
         yield Text(f"{len(rest) - _MOST_SENTENCES} more are in the tables.", "note")
 
@@ -54,6 +53,13 @@ def caveats(runs: Sequence[Run], parts: Sequence[Part], warnings: int) -> Iterat
         lines.append(f"The last section has {plural(warnings, 'warning')}.")
     if lines:
         yield Text(" ".join(lines), "warning")
+
+
+def _verdicts(part: Part) -> list[str]:
+    """The caveat that opens each verdict on an estimate is said once."""
+    first, *rest = part.comparison["verdicts"]
+    caveat = f"{first.partition(': ')[0]}: " if part.comparison["source"] == "estimated" else ""
+    return [first, *(sentence.removeprefix(caveat) for sentence in rest)]
 
 
 def _no_verdict(part: Part) -> str:
@@ -114,7 +120,8 @@ def _machine_verdict(first: Row, second: Row, label: str) -> str:
         apart = ours["low"] > theirs["high"]
         doubt = f"Their intervals {'do not overlap' if apart else 'overlap, so this is a tie'}."
     return (
-        f"On {first['workload']}, {first['machine']} has the highest efficiency: "
+        f"On {case_name(first['workload'], first['case'])} under {first['runtime']}, "
+        f"the highest efficiency is that of {first['machine']}: "
         f"{number(ours['value'])} billion weighted operations per joule, against "
         f"{number(theirs['value'])} on {second['machine']} ({label}). {doubt}"
     )

@@ -15,6 +15,7 @@ from eemark.report.plots.states import shares_figure, state_seconds
 from eemark.report.study.parts import Part, grouped
 from eemark.report.study.tables import interval
 from eemark.studies.rows import Row
+from eemark.studies.verdicts import case_name
 
 _MOST_PANELS, _MOST_SERIES, _MOST_BARS = 9, 16, 36
 _PINNED = ("fixed", "min-freq", "max-freq")
@@ -88,7 +89,10 @@ def machines_figure(part: Part, suffix: str) -> Figure | None:
     shared = [rows for rows in works.values() if len({row["machine"] for row in rows}) > 1]
     if not shared:
         return None
-    panels = [Panel(rows[0]["workload"], list(map(_machine_point, rows))) for rows in shared]
+    panels = [
+        Panel(case_name(rows[0]["workload"], rows[0]["case"]), list(map(_machine_point, rows)))
+        for rows in shared
+    ]
     every = list(grouped((row for rows in shared for row in rows), lambda row: row["machine"]))
     caption = (
         f"Efficiency against performance per node, in billions of weighted operations. {_BARS}"
@@ -106,7 +110,7 @@ def time_figure(part: Part, suffix: str) -> Figure | None:
         profiled = [run.data["profiler"] for run in part.runs_of(row) if run.data["profiler"]]
         seconds = np.array([state_seconds(each["job"]["seconds"]) for each in profiled])
         if seconds.any():
-            name = f"{short(part.case_of(row), 30)}, {short(row['runtime'], 30)}"
+            name = f"{short(part.case_of(row), 44)}, {short(row['runtime'], 28)}"
             bars.append((name, seconds.sum(axis=0)))
     caption = f"Where the ranks' time went, over all runs.{_cut(bars, _MOST_BARS, 'bars')}"
     return shares_figure(f"time{suffix}", caption, bars[:_MOST_BARS], part.label) if bars else None

@@ -51,7 +51,7 @@ class Part:
         """What two machines' rows must share to be set side by side. Scores are rates."""
         work = self.runs_of(row)[0].data["work"]
         shape = work.get("shape_fingerprint", work["fingerprint"])
-        return shape, work["kernel_revision"], row["load"], row["runtime"]
+        return shape, work["kernel_revision"], row["load"], row["runtime"], str(row["case"])
 
     def case_of(self, row: Row, without: str = "") -> str:
         """Name a row's work, and its machine where there are several."""

@@ -66,7 +66,9 @@ def _sampling(run: Run, sampling: Sampling) -> Aspect:
 
 
 def _span(run: Run, sampling: Sampling) -> Aspect:
-    level = 0 if run.seconds < 60 else 3 if sampling.encloses else 1
+    if run.seconds < 60:
+        return Aspect("span", 0, f"a core phase of {run.seconds:.4g} s is under 60 s")
+    level = 3 if sampling.encloses else 1
     covered = "covered in full" if sampling.encloses else "not covered to its ends"
     return Aspect("span", level, f"a core phase of {run.seconds:.4g} s, {covered}")
 

@@ -22,7 +22,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-TINY = ("--set", "general.size=64K", "--set", "general.granularity=16K")
 
 
 @pytest.fixture(scope="session")

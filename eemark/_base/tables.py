@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import types
 import typing
+from functools import cache
 from typing import Any, Literal, TypeVar
 
 from eemark._base.errors import InputError, suggest
@@ -19,7 +19,7 @@ def from_table(kind: type[T], table: object, place: str, **given: Any) -> T:
     """Build the dataclass `kind` from `table`. Fields in `given` are not the table's to set."""
     if not isinstance(table, dict):
         raise InputError("this is not a table", place=place, remedy="Write it under a [heading].")
-    hints = typing.get_type_hints(kind)
+    hints = _hints(typing.cast(Any, kind))
     fields = {f.name: f for f in dataclasses.fields(kind) if f.name not in given}  # type: ignore[arg-type]
     refuse_unknown(table, fields, place)
     for name, field in fields.items():
@@ -29,6 +29,11 @@ def from_table(kind: type[T], table: object, place: str, **given: Any) -> T:
             raise InputError(f"'{name}' is missing", place=place, remedy=remedy)
     values = {key: convert(value, hints[key], f"{place}: {key}") for key, value in table.items()}
     return kind(**values, **given)
+
+
+@cache
+def _hints(kind: Any) -> dict[str, Any]:
+    return typing.get_type_hints(kind)
 
 
 def refuse_unknown(table: typing.Iterable[str], known: typing.Collection[str], place: str) -> None:
@@ -47,7 +52,7 @@ def convert(value: Any, hint: Any, place: str) -> Any:
         return from_table(hint, value, place)
     if origin is tuple and isinstance(value, list | tuple):
         return tuple(convert(item, arguments[0], place) for item in value)
-    if hint is float and type(value) in (int, float) and math.isfinite(value):
+    if hint is float and type(value) in (int, float) and abs(value) < 1e300:
         return float(value)
     if (origin is Literal and value in arguments) or (type(value) is hint and hint is not float):
         return value

@@ -28,6 +28,11 @@ COMMANDS = {
         "compare": "overhead and saving against a reference, with intervals",
         "report": "one HTML file, tables or figures, from runs, campaigns or submissions",
     },
+    "Analyse and tune": {
+        "trace": "what each runtime could bring, from a traced run",
+        "characterize": "fit a time and power model to this machine, and predict from it",
+        "tune": "find the best setting for each region of a program",
+    },
     "Buy a machine": {
         "suite": "run a buyer's suite into a submission",
         "verify": "recompute a submission, and hold it against the suite's rules",
@@ -132,6 +137,16 @@ def _interrupt_once() -> None:
             signal.signal(each, lambda *_: None)
         raise KeyboardInterrupt(number)
 
+    def send_again(lost: sys.UnraisableHookArgs) -> None:
+        """Python drops an exception that is raised inside a finaliser."""
+        if not isinstance(lost.exc_value, KeyboardInterrupt):
+            return sys.__unraisablehook__(lost)
+        from threading import Timer
+
+        signal.signal(lost.exc_value.args[0], interrupt)
+        return Timer(0.01, os.kill, (os.getpid(), lost.exc_value.args[0])).start()
+
+    sys.unraisablehook = send_again
     for number in _ENDINGS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, interrupt)

@@ -95,8 +95,10 @@ def copy(block: Array, data: Array, at: Array, count: int) -> Array:
 
 
 def stencil(block: Array, data: Array, at: Array, count: int) -> Array:
-    centre = block.dtype.type(ODD if block.dtype.kind == "u" else CONSTANTS["CENTRE"])
-    return np.asarray(centre * block[at] - (block[at - 1] + block[(at + 1) % len(block)]))
+    number, sides = block.dtype.type, block[at - 1] + block[(at + 1) % len(block)]
+    if block.dtype.kind == "u":
+        return np.asarray(number(ODD) * block[at] - (sides << number(1)))
+    return np.asarray(number(CONSTANTS["CENTRE"]) * block[at] - sides)
 
 
 def transpose(block: Array, data: Array, at: Array, count: int) -> Array:

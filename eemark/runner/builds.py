@@ -21,7 +21,13 @@ from eemark.toolchain.mpi import Mpi
 from eemark.toolchain.target import choose_target
 
 _ENGINE = PACKAGE / "native" / "engine"
-_RUNTIME_FLAGS = ("-O2", "-pthread", "-fexceptions", "-fvisibility=hidden", "-ftls-model=initial-exec")
+_RUNTIME_FLAGS = (
+    "-O2",
+    "-pthread",
+    "-fexceptions",
+    "-fvisibility=hidden",
+    "-ftls-model=initial-exec",
+)
 
 
 def build_dir(job: Job) -> Path:

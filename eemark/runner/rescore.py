@@ -33,7 +33,7 @@ def rescore(result: Result, meters: Sequence[str], output: str | Path | None = N
         figures = [measured_figures(document, choice, recordings) for choice in choices]
         if problem := figures[0]["problem"]:
             remedy = "Check that the data covers the run, and its time zone."
-            raise InputError(problem, place=choices[0].label, remedy=remedy)
+            raise InputError(problem, remedy=remedy)
         _replace_energy(document, figures)
         add_power_series(document, choices[0], recordings)
         document["rescored_from"] = result.folder.absolute().name
@@ -57,7 +57,7 @@ def _fetch(document: Document, choices: Sequence[MeterChoice], known: set[str]) 
         if not meters or any(m not in late and m.label not in known for m in meters):
             remedy = "Give log:FILE, prometheus, metricq, or a meter that the run recorded."
             raise InputError(f"{choice.label} cannot tell of the past", remedy=remedy)
-        wanted += [meter.spec for meter in late]
+        wanted += [f for f, meter in zip(choice.feeds, meters, strict=True) if meter in late]
     sampler, timed = Sampler(wanted, Clock(), ""), windows(document)
     sampler.start()
     return sampler.stop((document["idle"] or document["iterations"][0])["start"], timed[-1][1])

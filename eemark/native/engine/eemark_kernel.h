@@ -23,7 +23,7 @@
 #define EEMARK_VECTOR_BYTES 16
 #endif
 
-#define EEMARK_INLINE static inline __attribute__((always_inline))
+#define EEMARK_INLINE static inline __attribute__((always_inline, unused))
 #define EEMARK_OUTLINE static __attribute__((noinline))
 
 typedef struct {

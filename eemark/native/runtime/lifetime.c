@@ -60,6 +60,7 @@ static void write_record(FILE *json)
     em_write_calls(json);
     fputc(',', json);
     em_write_counters(json);
+    em_write_regions(json);
     fputc('}', json);
 }
 

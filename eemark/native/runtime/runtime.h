@@ -152,6 +152,9 @@ void em_run_counters(bool running);
 int64_t em_read_counter(enum em_counter counter); /* -1 without data */
 void em_write_counters(FILE *json);
 
+/* regions.c: adds its keys, each after a comma, to the rank's record */
+void em_write_regions(FILE *json);
+
 /* loading.c */
 void em_leave_environment(void);
 void em_require_own_mpi(void);

@@ -18,7 +18,9 @@
 static inline void *em_next(void *_Atomic *known, const char *name)
 {
     void *function = *known;
-    return function ? function : (*known = em_next_function(name));
+    if (!function)
+        *known = function = em_next_function(name);
+    return function;
 }
 #endif
 

@@ -18,6 +18,14 @@ RUNTIMES: Registry[type[Runtime]] = Registry(
             ("governor", "static:Governor"),
             ("countdown", "countdown:Countdown"),
             ("countdown-slack", "countdown:CountdownSlack"),
+            ("fermata", "adagio:Fermata"),
+            ("andante", "adagio:Andante"),
+            ("adagio", "adagio:Adagio"),
+            ("pe-governor", "pe_governor:PeGovernor"),
+            ("node-agent", "node_agent:NodeAgent"),
+            ("green-queue", "green_queue:GreenQueue"),
+            ("adaptive", "adaptive:Adaptive"),
+            ("readex", "readex:Readex"),
         )
     ),
 )

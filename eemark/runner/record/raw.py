@@ -71,7 +71,9 @@ def recompute(result: Result) -> tuple[list[tuple[float, float]], Document | Non
         return timed_windows(raw), estimated(raw, model, result.data) if model else None
     except (ValueError, LookupError, ArithmeticError):
         cause = "damaged: its ranks do not have the same iterations"
-        raise InputError(cause, place=str(file), remedy="Use the file as eemark wrote it.") from None
+        raise InputError(
+            cause, place=str(file), remedy="Use the file as eemark wrote it."
+        ) from None
 
 
 def _by_host(raw: Document) -> dict[str, list[Document]]:

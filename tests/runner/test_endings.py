@@ -1,0 +1,99 @@
+"""However a run ends, it leaves no process, no scratch file and no half-written result."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from eemark import load_result
+from tests.runner.endings import assert_nothing_left, processes_of
+from tests.support import wait_for
+
+TWO = ("-n", 2, "--oversubscribe")
+
+
+def endless(eemark):
+    return eemark.profile("mpi_io_write_double, posix_io_read_double, sleep_1h, mpi_global_barrier")
+
+
+def start_endless(eemark, mpi):
+    run = eemark.start("run", endless(eemark), *TWO, "--mpi", mpi, start_new_session=True)
+    wait_for(lambda: list(eemark.folder.glob("eemark-scratch-*/group*")), "the scratch file")
+    return run
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_to_the_commands_process_group(eemark, mpi, number):
+    with start_endless(eemark, mpi) as run:
+        os.killpg(run.pid, number)
+        _, stderr = run.communicate()
+    if number == signal.SIGINT:
+        assert (run.returncode, stderr) == (130, "eemark: interrupted\n")
+        assert not processes_of(eemark)
+    assert_nothing_left(eemark)
+    assert not list(eemark.folder.glob("results/*"))
+
+
+def test_a_killed_rank(eemark, mpi):
+    with start_endless(eemark, mpi) as run:
+        lines = processes_of(eemark)
+        ranks = [pid for pid in lines if "runner.rank" in lines[pid] and "shim" not in lines[pid]]
+        os.kill(max(ranks), signal.SIGKILL)
+        _, stderr = run.communicate()
+    assert run.returncode == 1
+    assert "A rank crashed" in stderr
+    assert_nothing_left(eemark)
+    (folder,) = eemark.folder.glob("results/*")
+    assert load_result(folder).seconds is None
+
+
+def test_the_time_limit(eemark, mpi):
+    result = eemark.json(
+        "run", endless(eemark), *TWO, "--mpi", mpi, "--time-limit", "0.7", status=1
+    )
+    assert "time limit" in result["error"]["cause"]
+    assert not processes_of(eemark)
+    assert_nothing_left(eemark)
+
+
+def on_a_small_disk(eemark, script):
+    """Run a script in a mount namespace of its own, where `disk` holds 256 KiB."""
+    (eemark.folder / "disk").mkdir()
+    line = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = "mount -t tmpfs -o size=256k none disk"
+    options = {
+        "cwd": eemark.folder,
+        "env": eemark.environment,
+        "capture_output": True,
+        "text": True,
+    }
+    if subprocess.run([*line, mount], **options).returncode:
+        pytest.skip("cannot mount a small file system here")
+    return subprocess.run(
+        [*line, f'{mount}; {script}; echo "status $?"; ls -A disk', sys.executable], **options
+    )
+
+
+@pytest.mark.parametrize("kernel", ["posix_io_write_double", "mpi_io_write_double"])
+def test_a_disk_that_fills_up_under_the_kernels(eemark, kernel):
+    profile = eemark.profile(f"{kernel}, sleep_20ms", size="128K", iterations=1000)
+    fill = "(until ls disk/eemark-* 2>&-; do sleep .01; done; until [ -e done ]; do cat /dev/zero 2>&- >>disk/f; done) >&- &"
+    run = on_a_small_disk(
+        eemark,
+        f'{fill} "$0" -m eemark run {profile} -n 1 --io-dir disk; s=$?; touch done; wait; (exit $s)',
+    )
+    assert run.stdout.split() == ["status", "1", "f"]
+    assert f"{kernel} failed" in run.stderr
+    assert "Traceback" not in run.stderr
+    assert_nothing_left(eemark)
+
+
+def test_a_full_disk_under_the_result(eemark):
+    profile = eemark.profile("copy_double")
+    run = on_a_small_disk(
+        eemark, f'head -c 248k /dev/zero >disk/f; "$0" -m eemark run {profile} -n 1 -o disk/out'
+    )
+    assert run.stdout.split() == ["status", "1", "f"]
+    assert "cannot store the result: No space left" in run.stderr

@@ -1,0 +1,229 @@
+"""Profiles on real ranks."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+import eemark as api
+from eemark._base.files import shipped
+from eemark.runner.record.raw import recompute
+from tests.kernels.harness import STRICT
+from tests.profile.test_reading import SLIDES
+from tests.runner.endings import assert_nothing_left
+
+TWO = ("-n", 2, "--oversubscribe")
+CORES = len(os.sched_getaffinity(0))
+
+
+def test_the_slides_example_runs_unchanged_to_three_scores(eemark, mpi):
+    (eemark.folder / "example.benchspec").write_text(SLIDES)
+    result = eemark.json("run", "example.benchspec", *TWO, "--mpi", mpi, "-o", "out")
+    size = 64 << 20
+    assert result["heaviness"] == 8 * 16 * size // 8 + 2 * size + 2 * (4 * size + 2 * size)
+    assert [group["ranks"] for group in result["groups"]] == [[0], [1]]
+    assert result["energy"] == {"source": "estimated", "scope": "package", "meter": "model"}
+    seconds, joules = (
+        sum(each[key] for each in result["iterations"]) / 3 for key in ("seconds", "joules")
+    )
+    performance, efficiency = (result["heaviness"] / 1e9 / mean for mean in (seconds, joules))
+    expected = [performance, efficiency, (performance * efficiency) ** 0.5]
+    assert list(result["scores"].values()) == pytest.approx(expected)
+    assert ("Open MPI" in result["machine"]["mpi"]) == (mpi != "bundled")
+    for group in result["groups"]:
+        assert sum(kernel["seconds"] for kernel in group["kernels"]) == pytest.approx(
+            group["seconds"]
+        )
+
+    stored = api.load_result(eemark.folder / "out")
+    assert stored.data == result
+    assert (
+        api.load_profile(stored.folder / "profile.ini").fingerprint == result["work"]["fingerprint"]
+    )
+    assert "EACH_LANE" in (stored.folder / "sources/scale_double_16.c").read_text()
+    assert recompute(stored)[1]["joules"] == pytest.approx(joules)
+    checked = eemark.json("check", "example.benchspec", "-n", 2)
+    assert (checked["operations"], checked["heaviness"]) == (
+        result["operations"],
+        result["heaviness"],
+    )
+    assert_nothing_left(eemark)
+
+
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in shipped("profiles").glob("*.ini")} - {"example", "idle"})
+)
+def test_each_shipped_profile_runs_on_two_ranks(eemark, name):
+    small = ("size=64K", "granularity=32K", "memory=64K", "iterations=1")
+    result = eemark.json(
+        "run", name, *TWO, *(word for key in small for word in ("--set", f"general.{key}"))
+    )
+    assert result["scores"]["combined"] > 0
+
+
+def test_every_mpi_and_io_kernel_among_unequal_groups(eemark, mpi):
+    shared = (
+        "mpi_global_bcast_int32-B, mpi_global_reduce_single-B, mpi_leader_bcast_double-B, "
+        "mpi_leader_reduce_int64-A, mpi_group_bcast_single, mpi_group_reduce_int32, "
+        "mpi_global_allreduce_int64, mpi_global_alltoall_double, mpi_rotate_double, "
+        "mpi_global_barrier, mpi_group_barrier, mpi_io_write_single, mpi_io_read_int64*2, "
+        "posix_io_read_int32, posix_io_write_double, sleep_10us, copy_double"
+    )
+    profile = eemark.profile(
+        f"num_ranks = 3\nfunction = mpi_send_double-B, mpi_recv_int32-B, {shared}",
+        f"num_ranks = 2\nfunction = mpi_recv_double-A, mpi_send_int32-A, {shared}",
+        distribution="fine",
+        memory="48K",
+    )
+    result = eemark.json(
+        "run", profile, "-n", 5, "--oversubscribe", "--mpi", mpi, f"--cflags={STRICT}"
+    )
+    assert [group["ranks"] for group in result["groups"]] == [[0, 2, 4], [1, 3]]
+    assert all(kernel["seconds"] > 0 for group in result["groups"] for kernel in group["kernels"])
+    assert (result["io"]["cache"], result["io"]["dir"]) == ("sync", str(eemark.folder))
+
+
+def test_the_summary_labels_every_estimate(eemark):
+    lines = eemark("run", "quick", "-n", 1, "--set", "general.size=2M").stdout.splitlines()
+    for start in ("energy", "Efficiency", "Combined"):
+        assert "estimated" in next(line for line in lines if line.startswith(start))
+    assert len(lines) <= 40
+    assert api.load_result(eemark.folder / lines[-1].removeprefix("Stored in ")).complete
+
+
+@pytest.mark.skipif(CORES < 2, reason="it needs two cores")
+def test_ranks_are_bound_and_spare_ones_sleep(eemark, mpi):
+    profile = eemark.profile("size = fixed\nfunction = sleep_100ms", size="16K")
+    result = eemark.json("run", profile, "-n", 2, "--mpi", mpi, "-o", "out")
+    assert len(set(map(int, result["machine"]["binding"]))) == 2
+    assert result["cpu_seconds"] < 0.2 * result["seconds"]
+    assert result["scores"] == dict.fromkeys(("performance", "efficiency", "combined"))
+    assert any("in no group" in warning for warning in result["warnings"])
+    (rank,) = json.loads((eemark.folder / "out/ranks.json").read_text())["ranks"]
+    assert rank["seconds"]["sleep"] >= 0.1
+
+
+def test_seconds_scales_the_size_and_records_it(eemark):
+    result = eemark.json(
+        "run", eemark.profile("sleep_10ms", iterations=1), "-n", 1, "--seconds", 0.3, "-o", "out"
+    )
+    passes = result["work"]["size"] // result["work"]["granularity"]
+    assert passes == round(0.3 / result["work"]["pass_seconds"]) <= 30
+    assert api.load_profile(eemark.folder / "out/profile.ini").size == result["work"]["size"]
+
+
+def test_load_paces_the_passes(eemark):
+    profile = eemark.profile("muladd_double_64", size="64M", load=10, period="20ms", iterations=1)
+    result = eemark.json("run", profile, "-n", 1)
+    assert result["seconds"] >= 4096 * result["work"]["pass_seconds"] * 10
+    assert result["cpu_seconds"] < 0.4 * result["seconds"]
+
+
+@pytest.mark.parametrize(("cache", "syncs"), [("sync", 2), ("cached", 0)])
+def test_the_sync_follows_the_cache_policy_and_short_transfers_go_on(eemark, cache, syncs):
+    (eemark.folder / "short.c").write_text(
+        """
+        #include <stdio.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        #define SHORT(n) ((n) > 1000 ? 1000 : (n))
+        ssize_t pread(int f, void *b, size_t n, off_t at) { return syscall(SYS_pread64, f, b, SHORT(n), at); }
+        ssize_t pwrite(int f, const void *b, size_t n, off_t at) { return syscall(SYS_pwrite64, f, b, SHORT(n), at); }
+        int fdatasync(int f)
+        {
+            FILE *log = fopen("synced", "a");
+            fprintf(log, "%ld\\n", (long)lseek(f, 0, SEEK_END));
+            return fclose(log) + usleep(100000);
+        }
+        """.replace("{ return", "\n{ return")
+    )
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "short.c", "-o", "short.so"], cwd=eemark.folder, check=True
+    )
+    (eemark.folder / "synced").touch()
+    profile = eemark.profile("posix_io_read_double, posix_io_write_double")
+    result = eemark.json(
+        "run",
+        profile,
+        "-n",
+        1,
+        "--io-cache",
+        cache,
+        env={"LD_PRELOAD": str(eemark.folder / "short.so")},
+    )
+    assert (eemark.folder / "synced").read_text().split() == ["65536"] * syncs
+    assert result["seconds"] > 0.1 if syncs else any("measures" in w for w in result["warnings"])
+
+
+def test_direct_io_and_tmpfs(eemark):
+    profile = eemark.profile("posix_io_read_double, posix_io_write_double")
+    in_memory = eemark.json("run", profile, "-n", 1, "--io-dir", "/dev/shm")
+    assert any("tmpfs" in warning for warning in in_memory["warnings"])
+    assert "no portable direct" in eemark("run", "mpi-io", "--io-cache", "direct", status=2).stderr
+    if not any("tmpfs" in warning for warning in eemark.json("check", profile)["warnings"]):
+        assert (
+            eemark.json("run", profile, "-n", 1, "--io-cache", "direct")["io"]["cache"] == "direct"
+        )
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+@pytest.mark.parametrize(
+    ("keys", "words"), [({"memory": "900T"}, "of memory"), ({"size": "900T"}, "free")]
+)
+def test_what_cannot_fit_is_refused(eemark, command, keys, words):
+    profile = eemark.profile("posix_io_write_double", **keys)
+    assert words in eemark(command, profile, "-n", 1, status=2).stderr
+    assert_nothing_left(eemark)
+
+
+def test_more_ranks_than_cores_must_be_asked_for(eemark):
+    assert "--oversubscribe" in eemark("run", "quick", "-n", CORES + 1, status=2).stderr
+
+
+def test_a_result_is_never_overwritten(eemark):
+    (eemark.folder / "out").mkdir()
+    line = ("run", eemark.profile("copy_double"), "-n", 1, "-o", "out")
+    first = eemark.json(*line)
+    assert "never overwritten" in eemark(*line, status=2).stderr
+    assert api.load_result(eemark.folder / "out").data == first
+
+
+def test_a_launcher_of_another_mpi_fails_the_run(eemark):
+    if not shutil.which("mpicc.openmpi"):
+        pytest.skip("Debian's Open MPI is not installed")
+    hydra = f"hydra:path={eemark.environment['MPICC'].replace('mpicc', 'mpiexec')}"
+    run = eemark("run", "compute", *TWO, "--mpi", "mpicc.openmpi", "--launcher", hydra, status=1)
+    assert "MPI sees a world of 1" in run.stderr
+
+
+def test_a_site_file_holds_the_options_and_the_command_line_wins(eemark):
+    (eemark.folder / "site").mkdir()
+    (eemark.folder / "site/a.toml").write_text(
+        'ranks = 7\nmeter = "none"\nio-dir = ".."\ntime_limit = "5min"'
+    )
+    result = eemark.json(
+        "run", eemark.profile("posix_io_write_double"), "--site", "site/a.toml", "-n", 1
+    )
+    assert (result["ranks"], result["joules"], result["energy"]["source"]) == (1, None, "none")
+    assert os.path.samefile(result["io"]["dir"], eemark.folder)  # noqa: PTH121
+    (eemark.folder / "site/b.toml").write_text("rank = 2")
+    assert (
+        "Did you mean 'ranks'" in eemark("run", "quick", "--site", "site/b.toml", status=2).stderr
+    )
+
+
+def test_the_python_api(tmp_path, build_dir, monkeypatch):
+    monkeypatch.setenv("EEMARK_STATE_DIR", str(tmp_path / "state"))
+    profile = api.load_profile("compute", {"general.size": "1M"})
+    job = api.Job(ranks=1, mpi="bundled", build_dir=str(build_dir), meter=("model",))
+    result = api.run(profile, job, output=tmp_path / "out")
+    assert api.load_result(tmp_path / "out") == result
+    assert (result.energy_source, result.clock, result.complete) == ("estimated", "real", True)
+    assert result.scores.efficiency * result.joules == pytest.approx(
+        result.scores.performance * result.seconds
+    )
+    with pytest.raises(api.EemarkError, match="out of range"):
+        api.run(profile, api.Job(ranks=0))
+    assert all(getattr(api, name) for name in api.__all__)

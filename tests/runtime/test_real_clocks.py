@@ -1,0 +1,169 @@
+"""The real controls, unchanged, from real ranks against a stand-in node."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.runner.endings import assert_nothing_left, find_agent
+from tests.standins.cpufreq import CpufreqNode
+from tests.support import wait_for
+
+pytestmark = pytest.mark.skipif(
+    not os.sched_getaffinity(0) >= {0, 1}, reason="the stand-in node has CPUs 0 and 1"
+)
+
+
+@pytest.fixture
+def node(tmp_path, request):
+    with CpufreqNode(tmp_path / "root", **getattr(request, "param", {})) as made:
+        yield made
+
+
+@pytest.mark.parametrize(
+    ("runtime", "mhz"), [("min-freq", 800), ("max-freq", 2400), ("fixed:mhz=1.6GHz", 1600)]
+)
+def test_static_runtimes_pin_the_clock_and_put_it_back(eemark, node, runtime, mhz):
+    before = node.snapshot()
+    profile = eemark.profile("sleep_20ms")
+    result = eemark.json("run", profile, "-n", 2, "--runtime", runtime, env=node.environment)
+    assert (result["runtime"]["control"], result["runtime"]["mhz"]) == ("cpufreq", mhz)
+    assert (result["clock"], result["runtime"]["library"]) == ("real", False)
+    assert {value for _, value in result["series"]["read_mhz"]} == {mhz}
+    assert result["machine"]["nodes"][0]["sysroot"] == str(node.root)
+    assert node.snapshot() == before
+
+
+def test_a_governor_is_set_for_a_foreign_program(eemark, program, node):
+    before = node.snapshot()
+    options = ("-n", 2, "--runtime", "governor:name=powersave", "--meter", "none")
+    result = eemark.json(
+        "exec", *options, "--", program("late.c"), "recv", 8, 1, 0, env=node.environment
+    )
+    assert result["machine"]["nodes"][0]["settings"]["governor"] == "powersave"
+    assert node.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("node", "control"),
+    [
+        ({}, "cpufreq"),
+        ({"driver": "intel_pstate"}, "cpufreq"),
+        ({"driver": "intel_pstate", "msr": "intel-hwp"}, "msr"),
+        ({"msr": "amd"}, "msr"),
+    ],
+    indirect=["node"],
+)
+def test_a_waiting_rank_really_drops_its_clock(eemark, program, node, control):
+    before = node.snapshot()
+    options = ("-n", 2, "--runtime", "countdown-slack", "--control", control)
+    command = (program("late.c"), "recv", 8, 1, 0, "hang")
+    with eemark.start("exec", *options, "--", *command, env=node.environment) as run:
+        run.stdout.readline()
+        top = node.khz(1)
+        wait_for(lambda: node.khz(0) < top, "rank 0 to lower its clock")
+        assert node.khz(1) == top
+        run.terminate()
+    assert node.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("victim", "how"),
+    [
+        ("command", signal.SIGINT),
+        ("command", signal.SIGTERM),
+        ("command", signal.SIGKILL),
+        ("rank", signal.SIGKILL),
+        ("agent", signal.SIGTERM),
+        ("agent", signal.SIGKILL),
+        ("itself", "abort"),
+        ("itself", "segfault"),
+    ],
+)
+def test_every_ending_leaves_the_clock_as_it_was(eemark, program, node, victim, how):
+    before = node.snapshot()
+    ending = how if victim == "itself" else "hang"
+    command = (program("late.c"), "recv", 8, 1, 100000, ending)
+    with eemark.start(
+        "exec", "-n", 2, "--runtime", "countdown", "--", *command, env=node.environment
+    ) as run:
+        if victim != "itself":
+            rank = int(run.stdout.readline().split()[1])
+            wait_for(lambda: node.khz(0) < node.khz(1), "rank 0 to lower its clock")
+            os.kill({"command": run.pid, "rank": rank, "agent": find_agent(run.pid)}[victim], how)
+        run.communicate()
+    assert run.returncode != 0
+    assert_nothing_left(eemark)
+    assert node.snapshot() == before
+    assert not list(Path(eemark.environment["EEMARK_STATE_DIR"]).rglob("*.json"))
+
+
+def test_when_everything_died_the_next_start_undoes_it(eemark, program, node):
+    before = node.snapshot()
+    command = (program("late.c"), "recv", 8, 1, 0, "hang")
+    with eemark.start(
+        "exec", "-n", 2, "--runtime", "min-freq", "--", *command, env=node.environment
+    ) as run:
+        rank, agent = int(run.stdout.readline().split()[1]), find_agent(run.pid)
+        os.kill(agent, signal.SIGSTOP)
+        for pid in (run.pid, agent, rank):
+            os.kill(pid, signal.SIGKILL)
+        run.communicate()
+    assert node.snapshot() != before
+    result = eemark.json("run", eemark.profile("copy_double"), "-n", 1, env=node.environment)
+    assert node.snapshot() == before
+    assert any("cleaned up after" in warning for warning in result["warnings"])
+
+
+def test_a_runtime_that_cannot_act_does_not_run_and_others_are_offered(eemark, tmp_path):
+    (tmp_path / "bare").mkdir()
+    run = eemark(
+        "run",
+        "quick",
+        "--runtime",
+        "countdown",
+        status=1,
+        env={"EEMARK_SYSROOT": str(tmp_path / "bare")},
+    )
+    for words in (
+        "cpufreq",
+        "msr",
+        "absent",
+        "--control sleep",
+        "--control observe",
+        "--control emulated",
+    ):
+        assert words in run.stderr
+    assert not list(tmp_path.glob("results/*"))
+
+
+def test_ranks_that_share_a_core_are_refused(eemark, node):
+    before = node.snapshot()
+    options = ("-n", 3, "--oversubscribe", "--runtime", "countdown")
+    result = eemark.json(
+        "run", eemark.profile("copy_double"), *options, status=1, env=node.environment
+    )
+    assert (
+        "bound" in result["error"]["cause"] + result["error"]["remedy"]
+        or "share" in result["error"]["cause"]
+    )
+    assert node.snapshot() == before
+
+
+def test_node_settings_need_an_exclusive_node(eemark, node):
+    before, profile = node.snapshot(), eemark.profile("copy_double")
+    assert (
+        "--exclusive"
+        in eemark("run", profile, "--turbo", "off", status=1, env=node.environment).stderr
+    )
+    result = eemark.json("run", profile, "--turbo", "off", "--exclusive", env=node.environment)
+    assert result["machine"]["nodes"][0]["settings"]["turbo"] is False
+    assert node.snapshot() == before
+
+
+def test_doctor_sees_that_a_stand_in_changes_no_real_speed(eemark, node):
+    found = eemark.json("doctor", env=node.environment)
+    cpufreq = found["nodes"][0]["controls"][0]
+    assert found["can_run"]
+    assert (cpufreq["status"], cpufreq["switching"]["top_mhz"]) == ("works", 2400)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from eemark._base.tables import from_table
 from eemark._base.text import read_toml, require_format
-from eemark.studies.procurement.suite import bounded_table, require_ranges, toml_lines
+from eemark.studies.procurement.suite import require_ranges, toml_lines
 
 FORMAT = 1
 _RANGES = {
@@ -65,6 +66,6 @@ class Declaration:
 def load_declaration(path: Path) -> Declaration:
     table = read_toml(path)
     require_format(table.pop("format", 1), FORMAT, str(path))
-    declaration = bounded_table(Declaration, table, str(path))
+    declaration = from_table(Declaration, table, str(path))
     require_ranges(vars(declaration), _RANGES, str(path))
     return declaration

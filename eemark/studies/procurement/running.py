@@ -11,9 +11,6 @@ from typing import Any
 
 from eemark._base.errors import EemarkError, InputError, RunError
 from eemark._base.files import write_atomically
-from eemark.meters.base import HistoryMeter, label_of
-from eemark.meters.choice import parse_meter
-from eemark.meters.registry import create_meter
 from eemark.runner.job import Job
 from eemark.runner.layout import count_nodes
 from eemark.runner.rescore import rescore
@@ -65,7 +62,7 @@ def run_suite(
             tell("every run is there already")
         entries = read_index(folder).runs if sealed else _Rounds(study, suite, job, tell).run()
         if later_meters:
-            entries = _rescored(study, entries, [_in_full(text) for text in later_meters])
+            entries = _rescored(study, entries, later_meters)
         return seal(folder, suite, entries)
 
 
@@ -161,13 +158,6 @@ class _Rounds(Watcher):
         slot = slot_name(case.name, repetition, f"attempt{attempt}" if attempt > 1 else "")
         label = Label(case.name, self._job.runtime, repetition=repetition)
         return Task(slot, profile, self._job, label, self._aims.get(case.name))
-
-
-def _in_full(text: str) -> str:
-    """Spell `log:FILE` as `log:file=FILE`, the name under which `rescore` stores its samples."""
-    meters = [create_meter(feed) for feed in parse_meter(text).feeds]
-    names = (label_of(m.spec) if isinstance(m, HistoryMeter) else m.label for m in meters)
-    return "+".join(names) or text
 
 
 def _rescored(

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from eemark._base.errors import InputError, suggest
 from eemark._base.files import find_file, shipped
@@ -20,8 +20,6 @@ from eemark.meters.scope import parse_scope
 from eemark.profile.ini import parse_ini
 from eemark.profile.load import build_profile, load_profile
 from eemark.profile.model import Profile
-
-T = TypeVar("T")
 
 FORMAT = 1
 SUITE_FILE = "suite.toml"
@@ -159,7 +157,7 @@ def load_suite(source: str | Path, *, confined: bool = False) -> Suite:
     if not isinstance(table.get("case"), list) or not 0 < len(table["case"]) <= _MAX_CASES:
         remedy = 'Write each as [[case]] with a line such as: profile = "compute"'
         raise InputError(f"a suite needs 1 to {_MAX_CASES} cases", place=place, remedy=remedy)
-    given = bounded_table(_SuiteTable, table, place)
+    given = from_table(_SuiteTable, table, place)
     for part in (given, given.rules, *given.case):
         require_ranges(vars(part), _RANGES, place)
     cases = tuple(_case(entry, path, confined) for entry in given.case)
@@ -172,14 +170,6 @@ def load_suite(source: str | Path, *, confined: bool = False) -> Suite:
 def profile_from_text(text: str, name: str, kernels: str | None = None) -> Profile:
     catalogue = load_catalogue(kernels) if kernels else _shipped_catalogue()
     return build_profile(parse_ini(text, name), name, catalogue)
-
-
-def bounded_table(kind: type[T], table: dict[str, Any], place: str) -> T:
-    """TOML's whole numbers can be longer than any float."""
-    try:
-        return from_table(kind, table, place)
-    except OverflowError:
-        raise InputError("a number is far too large", place=place, remedy="Correct it.") from None
 
 
 def require_ranges(

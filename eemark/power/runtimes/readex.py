@@ -1,0 +1,65 @@
+"""READEX's runtime tuning: each region runs at the configuration that a tuning model selects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import ClassVar
+from urllib.parse import quote, unquote
+
+from eemark._base.spec import Spec
+from eemark._base.units import parse_seconds
+from eemark.power.runtimes.base import Parameter, Runtime, nanoseconds, nearest_level
+from eemark.power.tuning_model import (
+    Configuration,
+    TuningModel,
+    parse_tuning_model,
+    read_tuning_model,
+)
+
+# A switch takes up to half a millisecond to act, and a region needs two.
+SHORTEST = "5ms"
+_INLINE = "data:,"
+_KEEP = -1
+
+
+@lru_cache(maxsize=1)
+def _inline(text: str) -> TuningModel:
+    return parse_tuning_model(unquote(text.removeprefix(_INLINE)), "the tuning model")
+
+
+class Readex(Runtime):
+    summary = "each region at the clock that a tuning model gives it; see 'eemark tune'"
+    policy = "readex"
+    controls: ClassVar[tuple[str, ...]] = ("cpufreq", "msr", "observe", "emulated")
+    takes: ClassVar[Mapping[str, Parameter]] = {
+        "model": Parameter(str),
+        "shortest": Parameter(parse_seconds, SHORTEST),
+    }
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self._spec, source = spec, self.parameters["model"]
+        self.model = _inline(source) if source.startswith(_INLINE) else read_tuning_model(source)
+
+    def for_agents(self, text: str) -> str:
+        inline = {"model": _INLINE + quote(self.model.to_text(), safe="")}
+        return str(replace(self._spec, parameters=self._spec.parameters | inline))
+
+    def settings(self, mhz: Sequence[int], rank: int) -> dict[str, int | str]:
+        def selector(configuration: Configuration) -> str:
+            level = nearest_level(mhz, configuration.mhz) if configuration.mhz else _KEEP
+            return f"{level} {configuration.threads or _KEEP}"
+
+        shortest = self.parameters["shortest"]
+        rules = [
+            f"{context.key} {selector(Configuration() if short else configuration)}"
+            for context, configuration, seconds in self.model.situations
+            for short in [seconds is not None and seconds < shortest]
+        ]
+        return {
+            "shortest": nanoseconds(shortest),
+            "default": selector(self.model.default),
+            "rules": " ".join(rules),
+        }

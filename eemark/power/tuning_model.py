@@ -1,0 +1,149 @@
+"""READEX's tuning model: runtime situations, and the configuration that each one selects."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import quote, unquote
+
+from eemark._base.errors import InputError
+from eemark._base.files import write_atomically
+from eemark._base.text import read_text
+
+Identifiers = tuple[tuple[str, str], ...]
+EnergySource = Literal["measured", "estimated"]
+ClockKind = Literal["real", "emulated"]
+
+_MAX_BYTES = 16 << 20
+
+
+class Configuration(NamedTuple):
+    """The tuning parameters. None leaves one as it is."""
+
+    mhz: int | None = None
+    uncore_mhz: int | None = None
+    threads: int | None = None
+
+
+class Frame(NamedTuple):
+    """A region on a call path, with its parameters in the order in which they were given."""
+
+    name: str
+    identifiers: Identifiers = ()
+
+
+class Context(NamedTuple):
+    """All that tells runtime situations apart. An empty `path` is the time outside all regions."""
+
+    path: tuple[Frame, ...] = ()
+    inputs: Identifiers = ()
+
+    def __str__(self) -> str:
+        path = "/".join(frame.name + _bracketed(frame.identifiers) for frame in self.path)
+        return f"{_bracketed(self.inputs)} {path or '(the rest)'}".lstrip()
+
+    @property
+    def key(self) -> str:
+        """The spelling of native/runtime/regions.h: `?input=value/region;parameter=value`."""
+        steps = (f"/{_escaped(f.name)}{_spelt(';', f.identifiers)}" for f in self.path)
+        return _spelt("?", tuple(sorted(self.inputs))) + "".join(steps)
+
+    @classmethod
+    def from_key(cls, key: str) -> Context:
+        inputs, *steps = key.split("/")
+        frames = (Frame(unquote(step.split(";")[0]), _pairs(step.split(";")[1:])) for step in steps)
+        return cls(tuple(frames), _pairs(inputs.split("?")[1:]))
+
+    def parent(self) -> Context:
+        """Return the context one step back: without its last parameter, or else its last region."""
+        *outer, last = self.path
+        if last.identifiers:
+            return Context((*outer, Frame(last.name, last.identifiers[:-1])), self.inputs)
+        return Context(tuple(outer), self.inputs) if outer else Context()
+
+    def without_identifiers(self) -> Context:
+        return Context(tuple(Frame(frame.name) for frame in self.path))
+
+
+class Situation(NamedTuple):
+    """`seconds` is the mean length of one instance, where that is known."""
+
+    context: Context
+    configuration: Configuration
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class TuningModel:
+    """`default` holds outside all known regions. `energy` and `clock` say what chose the settings.
+
+    READEX's own files do not say, and have None for both.
+    """
+
+    situations: tuple[Situation, ...] = ()
+    default: Configuration = Configuration()  # noqa: RUF009 (a tuple)
+    energy: EnergySource | None = None
+    clock: ClockKind | None = None
+    objective: str | None = None
+
+    @classmethod
+    def for_regions(
+        cls,
+        clocks: Mapping[str, int],
+        *,
+        energy: EnergySource = "estimated",
+        clock: ClockKind = "emulated",
+        objective: str | None = None,
+    ) -> TuningModel:
+        """Return the model that gives each named region, or kernel, its clock in MHz."""
+        situations = tuple(
+            Situation(Context((Frame(name),)), Configuration(mhz)) for name, mhz in clocks.items()
+        )
+        return cls(situations, energy=energy, clock=clock, objective=objective)
+
+    @property
+    def scenarios(self) -> list[Configuration]:
+        """Each scenario's selector. Situations that select the same share a scenario."""
+        return list(dict.fromkeys(situation.configuration for situation in self.situations))
+
+    def to_text(self) -> str:
+        from eemark.power.tuning_model_json import encode
+
+        return json.dumps(encode(self), indent=1) + "\n"
+
+    def write(self, path: str | Path) -> None:
+        write_atomically(Path(path), self.to_text())
+
+
+def read_tuning_model(path: str | Path) -> TuningModel:
+    """Read a tuning model that READEX or eemark wrote."""
+    return parse_tuning_model(read_text(Path(path), _MAX_BYTES), str(path))
+
+
+def parse_tuning_model(text: str, place: str) -> TuningModel:
+    from eemark.power.tuning_model_json import REMEDY, decode
+
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}", place=place, remedy=REMEDY) from None
+    return decode(document, place)
+
+
+def _bracketed(identifiers: Identifiers) -> str:
+    return f"[{','.join(f'{name}={value}' for name, value in identifiers)}]" if identifiers else ""
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe="", errors="replace")
+
+
+def _spelt(mark: str, identifiers: Identifiers) -> str:
+    return "".join(f"{mark}{_escaped(name)}={_escaped(value)}" for name, value in identifiers)
+
+
+def _pairs(texts: list[str]) -> Identifiers:
+    return tuple((unquote(t.partition("=")[0]), unquote(t.partition("=")[2])) for t in texts)

@@ -27,13 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_verdict_options(parser)
 
 
-def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+def add_max_slowdown(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-slowdown",
         type=checked(parse_percent),
         metavar="PERCENT",
         help="the most time that the best runtime may cost (default: 3)",
     )
+
+
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+    add_max_slowdown(parser)
     parser.add_argument(
         "--scores", action="store_true", help="also show each runtime's time, energy and scores"
     )

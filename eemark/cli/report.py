@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from eemark._base.errors import InputError
-from eemark._base.units import parse_percent
+from eemark.cli.compare import add_max_slowdown
 from eemark.cli.options import checked
 from eemark.cli.output import print_json
 from eemark.cli.rank import add_ranking_options
@@ -41,12 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a runtime (default: a campaign's first, else baseline), or a submission",
     )
-    parser.add_argument(
-        "--max-slowdown",
-        type=checked(parse_percent),
-        metavar="PERCENT",
-        help="the most time that the best runtime may cost (default: 3)",
-    )
+    add_max_slowdown(parser)
     parser.add_argument(
         "--close-ups",
         type=checked(_count_or_zero),

@@ -20,6 +20,11 @@ _SHORTEST_DROPOUT = 2.0  # seconds; a busy node delays a sampler by less
 _SHORTEST_FREEZE = (0.2, 1.0)  # seconds, in a short run and in a long one
 
 
+def longest_usual_gap(spacing: float) -> float:
+    """Return the gap beyond which samples that are `spacing` apart count as missing."""
+    return max(_SHORTEST_DROPOUT, 5 * spacing)
+
+
 class Track:
     """One channel of one recording, seen from `start` to `end`. It takes two samples or more."""
 
@@ -46,7 +51,7 @@ class Track:
         times = self.curve.times
         missed = max(0, times[0] - self._start) + max(0, self._end - times[-1])
         if not self._is_counter:
-            dropouts = self.curve.gaps > max(_SHORTEST_DROPOUT, 5 * self._spacing)
+            dropouts = self.curve.gaps > longest_usual_gap(self._spacing)
             missed += self._shares[dropouts].sum()
         return max(0.0, 1 - float(missed) / (self._end - self._start))
 

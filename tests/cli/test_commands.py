@@ -86,5 +86,6 @@ def test_doctor_on_a_machine_with_nothing(eemark, tmp_path):
     ],
 )
 def test_what_starts_often_imports_little(module, heavy):
-    code = f"import json, sys, mpi4py; mpi4py.rc.initialize = False; import {module}; print(json.dumps(list(sys.modules)))"
+    code = "import json, sys, mpi4py; mpi4py.rc.initialize = False; "
+    code += f"import {module}; print(json.dumps(list(sys.modules)))"
     assert not heavy & set(json.loads(subprocess.check_output([sys.executable, "-c", code])))

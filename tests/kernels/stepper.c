@@ -1,4 +1,5 @@
-/* stepper LIBRARY ELEMENTS: runs a kernel one instruction at a time, and prints each one's offset. */
+/* stepper LIBRARY ELEMENTS: runs a kernel one instruction at a time, and prints each one's offset.
+ */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-"""Counted operations are really executed: each instruction that runs is found in the disassembly."""
+"""Counted operations are really executed: each instruction run is found in the disassembly."""
 
 import platform
 import re

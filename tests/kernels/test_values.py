@@ -62,7 +62,8 @@ def assert_stays_in_range(compiled, sequence, passes):
     "source",
     [
         "streaming_stores = true",
-        "block_bytes = 8\nchains = 3\ninteger_chains = 1\nunroll = 3\nrestrict = false\npragmas = []",
+        "block_bytes = 8\nchains = 3\ninteger_chains = 1\n"
+        "unroll = 3\nrestrict = false\npragmas = []",
     ],
     ids=["streaming", "reshaped"],
 )

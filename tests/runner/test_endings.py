@@ -78,11 +78,12 @@ def on_a_small_disk(eemark, script):
 
 @pytest.mark.parametrize("kernel", ["posix_io_write_double", "mpi_io_write_double"])
 def test_a_disk_that_fills_up_under_the_kernels(eemark, kernel):
-    profile = eemark.profile(f"{kernel}, sleep_20ms", size="128K", iterations=1000)
-    fill = "(until ls disk/eemark-* 2>&-; do sleep .01; done; until [ -e done ]; do cat /dev/zero 2>&- >>disk/f; done) >&- &"
+    profile = eemark.profile(f"sleep_100ms, {kernel}", size="16K", iterations=200)
     run = on_a_small_disk(
         eemark,
-        f'{fill} "$0" -m eemark run {profile} -n 1 --io-dir disk; s=$?; touch done; wait; (exit $s)',
+        f"""(until ls disk/eemark-*; do sleep .01; done
+             until [ -e done ]; do cat /dev/zero >>disk/f; done) >/dev/null 2>&1 &
+        "$0" -m eemark run {profile} -n 1 --io-dir disk; s=$?; touch done; wait; (exit $s)""",
     )
     assert run.stdout.split() == ["status", "1", "f"]
     assert f"{kernel} failed" in run.stderr

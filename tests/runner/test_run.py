@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +16,7 @@ from eemark.runner.record.raw import recompute
 from tests.kernels.harness import STRICT
 from tests.profile.test_reading import SLIDES
 from tests.runner.endings import assert_nothing_left
+from tests.support import ROOT
 
 TWO = ("-n", 2, "--oversubscribe")
 CORES = len(os.sched_getaffinity(0))
@@ -123,25 +127,8 @@ def test_load_paces_the_passes(eemark):
 
 @pytest.mark.parametrize(("cache", "syncs"), [("sync", 2), ("cached", 0)])
 def test_the_sync_follows_the_cache_policy_and_short_transfers_go_on(eemark, cache, syncs):
-    (eemark.folder / "short.c").write_text(
-        """
-        #include <stdio.h>
-        #include <sys/syscall.h>
-        #include <unistd.h>
-        #define SHORT(n) ((n) > 1000 ? 1000 : (n))
-        ssize_t pread(int f, void *b, size_t n, off_t at) { return syscall(SYS_pread64, f, b, SHORT(n), at); }
-        ssize_t pwrite(int f, const void *b, size_t n, off_t at) { return syscall(SYS_pwrite64, f, b, SHORT(n), at); }
-        int fdatasync(int f)
-        {
-            FILE *log = fopen("synced", "a");
-            fprintf(log, "%ld\\n", (long)lseek(f, 0, SEEK_END));
-            return fclose(log) + usleep(100000);
-        }
-        """.replace("{ return", "\n{ return")
-    )
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "short.c", "-o", "short.so"], cwd=eemark.folder, check=True
-    )
+    source = Path(__file__).with_name("short_io.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", eemark.folder / "short.so"], check=True)
     (eemark.folder / "synced").touch()
     profile = eemark.profile("posix_io_read_double, posix_io_write_double")
     result = eemark.json(
@@ -207,7 +194,7 @@ def test_a_site_file_holds_the_options_and_the_command_line_wins(eemark):
         "run", eemark.profile("posix_io_write_double"), "--site", "site/a.toml", "-n", 1
     )
     assert (result["ranks"], result["joules"], result["energy"]["source"]) == (1, None, "none")
-    assert os.path.samefile(result["io"]["dir"], eemark.folder)  # noqa: PTH121
+    assert eemark.folder.samefile(result["io"]["dir"])
     (eemark.folder / "site/b.toml").write_text("rank = 2")
     assert (
         "Did you mean 'ranks'" in eemark("run", "quick", "--site", "site/b.toml", status=2).stderr
@@ -227,3 +214,9 @@ def test_the_python_api(tmp_path, build_dir, monkeypatch):
     with pytest.raises(api.EemarkError, match="out of range"):
         api.run(profile, api.Job(ranks=0))
     assert all(getattr(api, name) for name in api.__all__)
+
+
+def test_the_manuals_python_example(eemark):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/results.md").read_text(), re.S)
+    options = {"cwd": eemark.folder, "env": eemark.environment, "text": True}
+    assert "estimated real" in subprocess.check_output([sys.executable, "-c", code], **options)

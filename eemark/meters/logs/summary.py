@@ -13,10 +13,10 @@ from eemark.meters.logs.reader import Log
 from eemark.meters.logs.source import shown
 from eemark.meters.logs.times import parse_time
 from eemark.meters.logs.zones import local_to_unix, wall_clock
+from eemark.meters.quality import longest_usual_gap
 from eemark.meters.series import Series
 
 _SLACK = 1e-6  # seconds: the precision of a Unix time in a float
-_DROPOUT_SPACINGS, _DROPOUT_SECONDS = 5, 2.0
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _figures(log: Log, series: Series, start: float, end: float, whole: bool) ->
     inside = values if whole else values[(times >= start - _SLACK) & (times <= end + _SLACK)]
     gaps = np.diff(times)
     # A counter loses nothing in a gap; a power is unknown there.
-    dropout = max(_DROPOUT_SECONDS, _DROPOUT_SPACINGS * float(np.median(np.diff(series.times))))
+    dropout = longest_usual_gap(float(np.median(np.diff(series.times))))
     lost = np.flatnonzero((gaps > dropout) & (not is_counter))
     missed = (np.minimum(times[lost + 1], end) - np.maximum(times[lost], start)).sum()
     return ChannelFigures(

@@ -21,5 +21,6 @@ long syscall(long number, ...)
         event->config = PERF_COUNT_SW_TASK_CLOCK;
     }
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
-    return real(number, argument[0], argument[1], argument[2], argument[3], argument[4], argument[5]);
+    return real(number, argument[0], argument[1], argument[2], argument[3], argument[4],
+                argument[5]);
 }

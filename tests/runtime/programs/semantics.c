@@ -109,7 +109,8 @@ static void sends_that_need_no_partner(void)
 
 static void persistent_requests(void)
 {
-    int out, in, next = (rank + 1) % size, previous = (rank + size - 1) % size, index, ended, which[2];
+    int out, in, next = (rank + 1) % size, previous = (rank + size - 1) % size, index, ended,
+                 which[2];
     MPI_Request requests[2];
     MPI_Status statuses[2];
     MPI_Recv_init(&in, 1, MPI_INT, previous, 5, WORLD, &requests[0]);
@@ -149,8 +150,8 @@ static void null_process_and_partial_exchange(void)
     CHECK(status.MPI_SOURCE == source && value == (rank ? 0 : 7));
     large[9] = rank;
     late(0);
-    MPI_Sendrecv(large, LARGE, MPI_INT, 1 - rank, 4, other, LARGE, MPI_INT, MPI_ANY_SOURCE, 4, WORLD,
-                 &status);
+    MPI_Sendrecv(large, LARGE, MPI_INT, 1 - rank, 4, other, LARGE, MPI_INT, MPI_ANY_SOURCE, 4,
+                 WORLD, &status);
     CHECK(other[9] == 1 - rank && count_of(&status) == LARGE);
     MPI_Sendrecv_replace(large, LARGE, MPI_INT, 1 - rank, 4, 1 - rank, 4, WORLD, &status);
     CHECK(large[9] == 1 - rank);
@@ -167,7 +168,8 @@ static void in_place_and_unset_arguments(void)
         MPI_Gather(MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, all, 1, MPI_INT, 0, WORLD);
     else
         MPI_Gather(&rank, 1, MPI_INT, NULL, -1, MPI_DATATYPE_NULL, 0, WORLD);
-    MPI_Scatterv(all, rank ? NULL : counts, rank ? NULL : shifts, MPI_INT, &value, 1, MPI_INT, 0, WORLD);
+    MPI_Scatterv(all, rank ? NULL : counts, rank ? NULL : shifts, MPI_INT, &value, 1, MPI_INT, 0,
+                 WORLD);
     CHECK(value == rank);
     all[rank] = 10 + rank;
     MPI_Allgatherv(MPI_IN_PLACE, -1, MPI_DATATYPE_NULL, all, counts, shifts, MPI_INT, WORLD);
@@ -181,7 +183,11 @@ static void intercommunicator(void)
     MPI_Comm_split(WORLD, first, rank, &side);
     MPI_Intercomm_create(side, 0, WORLD, first ? 1 : 0, 9, &inter);
     late(1);
-    MPI_Bcast(&value, rank == 2 ? 0 : 1, MPI_INT, first ? 0 : rank == 1 ? MPI_ROOT : MPI_PROC_NULL, inter);
+    MPI_Bcast(&value, rank == 2 ? 0 : 1, MPI_INT,
+              first       ? 0
+              : rank == 1 ? MPI_ROOT
+                          : MPI_PROC_NULL,
+              inter);
     CHECK(value == (rank == 2 ? 0 : 42));
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, inter);
     CHECK(sum == (first ? 3 : 0));
@@ -208,7 +214,8 @@ static void error_returns(void)
         CHECK(class_of(MPI_Sendrecv(&value, 1, MPI_INT, 99, 0, other, 2, MPI_INT, 1, 0, comm,
                                     MPI_STATUS_IGNORE)) == MPI_ERR_RANK);
         CHECK(MPI_Recv(other, 2, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE) == MPI_SUCCESS);
-        CHECK(class_of(MPI_Recv(&value, 1, MPI_INT, 1, 1, comm, MPI_STATUS_IGNORE)) == MPI_ERR_TRUNCATE);
+        CHECK(class_of(MPI_Recv(&value, 1, MPI_INT, 1, 1, comm, MPI_STATUS_IGNORE)) ==
+              MPI_ERR_TRUNCATE);
     }
     MPI_Comm_free(&comm);
 }

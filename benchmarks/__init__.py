@@ -1,0 +1,1 @@
+"""Speed and memory targets, each beside its peer. Run them as `python -m benchmarks.NAME`."""

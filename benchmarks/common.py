@@ -1,0 +1,128 @@
+"""What the benchmarks share: running eemark and its peers in turn, and one table of verdicts."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any
+
+from eemark.runner.builds import build_dir
+from eemark.runner.job import Job
+from eemark.toolchain.mpi import Mpi, find_mpi
+
+PROGRAMS = Path(__file__).with_name("programs")
+Measure = Callable[[], float]
+
+
+def output_of(*command: object, env: Mapping[str, str] | None = None) -> str:
+    """Run a command that must succeed, and return all that it printed."""
+    line = [str(word) for word in command]
+    if not shutil.which(line[0]):
+        sys.exit(f"{line[0]} is not installed; docs/benchmarks.md lists what is needed")
+    done = subprocess.run(line, env={**os.environ, **(env or {})}, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(line)}\n{done.stdout}{done.stderr}")
+    return done.stdout + done.stderr
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder on the disk of the working folder."""
+    with tempfile.TemporaryDirectory(prefix=".benchmark-", dir=".") as folder:
+        yield Path(folder).absolute()
+
+
+def eemark(
+    command: str, *arguments: object, env: Mapping[str, str] | None = None
+) -> tuple[dict[str, Any], str]:
+    """Return the result of `run` or `exec`, and what was printed."""
+    with scratch() as folder:
+        line = (sys.executable, "-m", "eemark", command, "-o", folder / "out", *arguments)
+        printed = output_of(*line, env=env)
+        result: dict[str, Any] = json.loads((folder / "out/result.json").read_text())
+        ranks = folder / "out/ranks.json"
+        return result | {
+            "details": json.loads(ranks.read_text()) if ranks.exists() else None
+        }, printed
+
+
+def run_groups(groups: Sequence[str], *options: object, **general: object) -> dict[str, Any]:
+    """Run a profile whose groups A, B, ... have these sequences."""
+    lines = ["[general]", *(f"{key} = {value}" for key, value in general.items())]
+    lines += [
+        f"[{name}]\nfunction = {sequence}" for name, sequence in zip("AB", groups, strict=False)
+    ]
+    with scratch() as folder:
+        (folder / "p.ini").write_text("\n".join(lines))
+        return eemark("run", folder / "p.ini", "--meter", "none", *options)[0]
+
+
+def installation(choice: str) -> Mpi:
+    return find_mpi(choice, build_dir(Job()))
+
+
+def compiled(source: str, mpi: Mpi, folder: Path, *flags: str) -> Path:
+    """Build one of programs/ in `folder`."""
+    path = folder / Path(source).stem
+    line = ("cc", "-O2", "-D_GNU_SOURCE", *mpi.compile_flags, *flags, PROGRAMS / source, "-o", path)
+    output_of(*line, *mpi.link_flags, "-ldl")
+    return path
+
+
+def in_turn(measures: Sequence[Measure], rounds: int) -> list[list[float]]:
+    """Return each measure's values. The order rotates, so that drift favours none."""
+    values: list[list[float]] = [[] for _ in measures]
+    for turn in range(rounds):
+        for step in range(len(measures)):
+            index = (turn + step) % len(measures)
+            values[index].append(measures[index]())
+    return values
+
+
+def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
+    return [one / other for one, other in zip(ours, theirs, strict=True)]
+
+
+class Table:
+    """Prints Markdown rows as they come, and remembers whether all targets held."""
+
+    def __init__(self) -> None:
+        self._missed = False
+        print("| What | eemark | Beside | Found | Target | |\n|---|---|---|---|---|---|")
+
+    def row(self, what: str, ours: str, beside: str, found: str, target: str, held: bool) -> None:
+        self._missed |= not held
+        cells = (what, ours, beside, found, target, "holds" if held else "**missed**")
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    def at_most(self, what: str, value: float, limit: float, unit: str, beside: str = "") -> None:
+        self.row(
+            what, f"{value:.3g} {unit}", beside, "", f"at most {limit:g} {unit}", value <= limit
+        )
+
+    def rates(
+        self, what: str, pair: Sequence[Sequence[float]], unit: str, peer: str, least: float
+    ) -> None:
+        """A row for rates measured in turn: the median of the pairs' ratios, with its quartiles."""
+        ours, theirs = pair
+        each = ratios(ours, theirs)
+        low, middle, high = quantiles(each, method="inclusive")
+        self.row(
+            what,
+            f"{median(ours):.3g} {unit}",
+            f"{peer}: {median(theirs):.3g}",
+            f"{middle:.1%} ({low:.0%} to {high:.0%})",
+            f"at least {least:.0%}",
+            middle >= least,
+        )
+
+    def finish(self) -> None:
+        sys.exit(int(self._missed))

@@ -18,16 +18,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="runtime_library",
         help="build the runtime library, shared and static (also the default without a profile)",
     )
+    parser.add_argument(
+        "--include-dir",
+        action="store_true",
+        help="only print the folder of eemark_regions.h, for a compiler's -I",
+    )
     options.add_overrides(parser)
     options.add_job_options(parser, ["build"])
 
 
 def main(args: argparse.Namespace) -> int:
-    from eemark._base.files import shipped
+    from eemark._base.files import PACKAGE, shipped
     from eemark.profile.load import load_profile
     from eemark.runner.builds import Builds, build_dir
     from eemark.toolchain.mpi import find_mpi
 
+    if args.include_dir:
+        folder = str(PACKAGE / "native" / "regions")
+        if args.json:
+            print_json({"include_dir": folder})
+        else:
+            print(folder)
+        return 0
     job = options.job_from(args)
     everything = not args.profiles and not args.runtime_library
     names = sorted(shipped("profiles").glob("*.ini")) if everything else args.profiles

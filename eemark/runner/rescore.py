@@ -72,9 +72,12 @@ def _replace_energy(document: Document, figures: list[Document]) -> None:
     document["warnings"] = meter_warnings(meters) + others
     for kernel in (kernel for group in document["groups"] for kernel in group["kernels"]):
         kernel["watts"] = kernel["joules"] = None  # they were the old meter's
+    for context in (document.get("regions") or {"contexts": []})["contexts"]:
+        context |= {"joules": None, "source": "none"}
 
 
 def _copy_rest(source: Path, target: Path) -> None:
+    target.mkdir()
     for entry in source.iterdir():
         if entry.name in (RESULT_FILE, METERS_FOLDER) or entry.name.startswith("."):
             continue

@@ -143,6 +143,8 @@ class Session:
             work=work,
             feeds=[str(feed) for feed in self.metering.feeds(per_node=True)],
         )
+        if setup.trace_folder:
+            Path(setup.trace_folder).mkdir(parents=True)
         self._sampler = Sampler(self.metering.feeds(per_node=False), self.clock, "")
         self._cleanup.callback(self._sampler.close)
         self._sampler.start()
@@ -187,11 +189,9 @@ class Session:
 
     def _library_setup(self, staging: Path | None, hosted: bool) -> LibrarySetup:
         job, clock = self.job, self.runtime.clock()
-        if job.trace and staging:
-            (staging / TRACE_FOLDER).mkdir(exist_ok=True)
         stretched = self.control == "emulated" and clock is not None
         return LibrarySetup(
-            runtime=job.runtime,
+            runtime=self.runtime.for_agents(job.runtime),
             control=self.control,
             hosted=hosted,
             split=job.trace or stretched or (clock is not None and clock.kind == "dynamic"),
@@ -229,6 +229,6 @@ def _failure(child: Child) -> RunError:
     status = child.status or 0
     how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
     remedy = "A rank crashed, was killed or ran out of memory; the output above may say which."
-    if abs(status) in (signal.SIGILL, 128 + signal.SIGILL):
+    if status == -signal.SIGILL or "illegal instruction" in child.last_words().lower():
         remedy = "A node lacks an instruction of this build. Check -march, in --cflags or your own."
     return RunError(f"the job {how}", excerpt=child.last_words(), remedy=remedy)

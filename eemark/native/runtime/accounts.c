@@ -36,6 +36,7 @@ void em_spend(enum em_state state, int64_t until)
     if (until <= spent_until)
         return;
     window.spent[em.level][state] += until - spent_until;
+    em_charge_region(state, spent_until, until);
     em.low += em.level > 0 ? until - spent_until : 0;
     spent_until = until;
 }
@@ -56,6 +57,7 @@ int64_t em_stretch(int64_t now, int64_t work, double fraction, int level)
     if (!em.control->slowdown)
         return now;
     int64_t until = now + (int64_t)((double)work * fraction * (em.control->slowdown(level) - 1));
+    em.stretched += until - now;
     while (now < until)
         now = em_now();
     return now;
@@ -91,6 +93,11 @@ void em_note_level(int level, bool switched)
     extend_history();
     window.switches += switched;
     em.level = level;
+}
+
+void em_note_switches(int count)
+{
+    window.switches += count;
 }
 
 void em_set_level(int level)

@@ -50,9 +50,12 @@ typedef struct {
 /* When to change the clock. Every member may be null. Levels count down from 0, the top clock. */
 typedef struct {
     int (*start)(void);                  /* reads its settings; returns the first level */
+    int (*open)(void);                   /* a window has opened; returns a level */
     em_timeouts (*enter)(const em_call *);
+    bool (*may_lower)(void);             /* asked again and again after a timeout, by either thread */
     int (*leave)(const em_call *);       /* returns the level for the work that follows */
     int (*kernel)(int position, int activity, double compute_fraction); /* a level for it */
+    int64_t (*delay)(void);              /* that it reckons to have caused, for the record */
 } em_policy;
 
 /* How to change it. Every member may be null. */
@@ -81,6 +84,7 @@ extern struct em_rank {
     int64_t copy_rate; /* bytes per second that even a slow copy reaches */
     int64_t last_return;
     int64_t low; /* all time so far below level 0 */
+    int64_t stretched; /* all time so far that a virtual clock has added */
 } em;
 
 extern _Thread_local struct em_thread {
@@ -120,6 +124,7 @@ int64_t em_spend_working(int64_t until); /* returns the time after any stretch *
 int64_t em_stretch(int64_t now, int64_t work, double fraction, int level);
 void em_set_level(int level);                 /* all time so far must have been spent */
 void em_note_level(int level, bool switched); /* the control has been told already */
+void em_note_switches(int count);             /* that came and went unseen */
 void em_fault(const char *what, int error);   /* the run will fail with this reason */
 void em_write_accounts(FILE *json);
 
@@ -140,6 +145,9 @@ bool em_start_timer(int64_t due);
 int64_t em_stop_timer(void); /* returns when it fired, or 0 */
 void em_end_timer(void);
 
+/* posix_io.c: from now on, a foreign program's I/O reaches the policy as calls */
+void em_watch_posix_io(void);
+
 /* trace.c */
 void em_open_trace(const char *path);
 void em_trace(const em_call *call, int window);
@@ -148,12 +156,16 @@ void em_close_trace(void);
 /* counters.c */
 enum em_counter { EM_CYCLES, EM_INSTRUCTIONS, EM_CACHE_MISSES, EM_REFERENCE_CYCLES, EM_COUNTERS };
 void em_open_counters(void);
+bool em_has_counter(enum em_counter counter);
 void em_run_counters(bool running);
 int64_t em_read_counter(enum em_counter counter); /* -1 without data */
 void em_write_counters(FILE *json);
 
-/* regions.c: adds its keys, each after a comma, to the rank's record */
-void em_write_regions(FILE *json);
+/* regions.c and region_tree.c: the program's marked regions, or the engine's kernels */
+void em_begin_kernel_region(int position);
+void em_end_kernel_region(int position);
+void em_charge_region(enum em_state state, int64_t from, int64_t until);
+void em_write_regions(FILE *json); /* adds its key, after a comma, to the rank's record */
 
 /* loading.c */
 void em_leave_environment(void);
@@ -184,6 +196,20 @@ static inline int64_t em_copy(const em_call *call)
 static inline int64_t em_unsplit(const em_call *call)
 {
     return call->unsplit ? call->end - call->start : 0;
+}
+
+/* The slack, or of an unsplit transfer the time that no copy of its size could have taken. */
+static inline int64_t em_sure_slack(const em_call *call)
+{
+    int64_t waited = call->waited - call->start;
+    if (call->unsplit)
+        waited -= (int64_t)((double)call->bytes * 1e9 / (double)em.copy_rate);
+    return waited > 0 ? waited : 0;
+}
+
+static inline bool em_is_io(const em_call *call)
+{
+    return em_io_calls[call->id];
 }
 
 #endif

@@ -15,6 +15,8 @@ void em_open_window(void)
     windows++;
     em_run_counters(true);
     em_open_accounts(em_now());
+    if (em.policy->open)
+        em_set_level(em.work_level = em.policy->open());
     em.open = true;
 }
 
@@ -27,6 +29,7 @@ void em_close_window(void)
 
 static void begin_kernel(int position, int activity, double compute_fraction)
 {
+    em_begin_kernel_region(position);
     em.position = position;
     em.compute_fraction = compute_fraction;
     if (em.policy->kernel)
@@ -44,6 +47,7 @@ static void end_kernel(void)
         em_leave(&pause_call);
     else
         em_spend_working(em_now());
+    em_end_kernel_region(em.position);
     em.position = -1; /* the barrier that ends an iteration has no place in the sequence */
 }
 

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from eemark._base.errors import InputError, suggest
 from eemark._base.spec import Spec
+from eemark._base.units import parse_percent
 from eemark.power.controls import CONTROLS
 from eemark.power.request import ClockRequest
+
+# For a runtime that changes the clock outside waits, where sleeping is no stand-in.
+CLOCK_CONTROLS = ("cpufreq", "msr", "observe", "emulated")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Runtime:
     policy: ClassVar[str]
     controls: ClassVar[tuple[str, ...]] = ("cpufreq", "msr", "sleep", "observe", "emulated")
     takes: ClassVar[Mapping[str, Parameter]] = {}
+    shares_memory: ClassVar[bool] = False  # among the ranks of a node
+    wants_profile = False  # a study then makes a run under baseline for `after_profiling`
 
     def __init__(self, spec: Spec) -> None:
         spec.allow(self.takes)
@@ -46,6 +53,20 @@ class Runtime:
         """Return what the policy reads in `rank`, whose levels are `mhz`. Numbers are whole."""
         return {}
 
+    def for_agents(self, text: str) -> str:
+        """Return the runtime's `text` with any file in it, which other nodes might not see."""
+        return text
+
+    def after_profiling(self, result: Path) -> str:
+        """Return this runtime as for --runtime, with all that it takes from a profiled run."""
+        raise NotImplementedError
+
+    def require_ready(self, ranks: int | None = None) -> None:
+        """Refuse a run, on so many ranks, for which something is still lacking."""
+
+    def require_local_support(self, control: str) -> None:
+        """Refuse a job on this very machine, if it lacks what the policy reads."""
+
     def check_control(self, name: str) -> None:
         """Refuse a control that could not carry this runtime out."""
         if name not in ("auto", *CONTROLS):
@@ -53,6 +74,18 @@ class Runtime:
         if name not in ("auto", *self.controls):
             remedy = f"Choose from: {', '.join(self.controls)}."
             raise InputError(f"{self.name} cannot act through control '{name}'", remedy=remedy)
+
+
+def share(text: str) -> float:
+    """Read a parameter in per cent."""
+    if (percent := parse_percent(text)) > 100:
+        raise ValueError("Give 0% to 100%.")
+    return percent
+
+
+def ppm(percent: float) -> int:
+    """Return a percentage as the C library reads it: in whole millionths."""
+    return round(percent * 10_000)
 
 
 def nanoseconds(seconds: float) -> int:

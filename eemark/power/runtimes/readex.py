@@ -10,7 +10,13 @@ from urllib.parse import quote, unquote
 
 from eemark._base.spec import Spec
 from eemark._base.units import parse_seconds
-from eemark.power.runtimes.base import Parameter, Runtime, nanoseconds, nearest_level
+from eemark.power.runtimes.base import (
+    CLOCK_CONTROLS,
+    Parameter,
+    Runtime,
+    nanoseconds,
+    nearest_level,
+)
 from eemark.power.tuning_model import (
     Configuration,
     TuningModel,
@@ -32,7 +38,7 @@ def _inline(text: str) -> TuningModel:
 class Readex(Runtime):
     summary = "each region at the clock that a tuning model gives it; see 'eemark tune'"
     policy = "readex"
-    controls: ClassVar[tuple[str, ...]] = ("cpufreq", "msr", "observe", "emulated")
+    controls: ClassVar[tuple[str, ...]] = CLOCK_CONTROLS
     takes: ClassVar[Mapping[str, Parameter]] = {
         "model": Parameter(str),
         "shortest": Parameter(parse_seconds, SHORTEST),

@@ -61,6 +61,8 @@ class EnginePlan(Structure):
         ("blocks", c_size_t),
         ("passes_per_period", c_double),
         ("period", c_double),
+        ("variation", c_double),
+        ("seed", c_uint64),
         ("stamps", POINTER(c_double)),
         ("hooks", c_void_p),
         ("comm", c_int),
@@ -81,6 +83,13 @@ def load_engine(path: str) -> ctypes.CDLL:
     engine.eemark_shuffle.argtypes = (c_void_p, c_size_t, c_uint64)
     engine.eemark_fill.restype = engine.eemark_shuffle.restype = None
     return engine
+
+
+def name_kernels(names: list[str]) -> None:
+    """Tell the runtime library, if it is preloaded, which kernel is at each position."""
+    if name_kernel := getattr(ctypes.CDLL(None), "eemark_name_kernel", None):
+        for name in names:
+            name_kernel(name.encode())
 
 
 def runtime_hooks() -> int | None:

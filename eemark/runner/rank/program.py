@@ -36,6 +36,7 @@ class Program:
         except OSError as error:
             remedy = "Every node must see the build folder, and be able to write to --io-dir."
             raise RunError(f"cannot set up: {error}", remedy=remedy) from None
+        c.name_kernels([steps.group.kernels[index].name for index in steps.sequence])
         self._stamps = Stamps(work, steps.sequence, active, origin)
         self._plan = c.EnginePlan(
             steps=steps.array,
@@ -46,6 +47,8 @@ class Program:
             blocks=work.plan.blocks,
             passes_per_period=work.passes_per_period,
             period=work.period,
+            variation=work.plan.variation / 100,
+            seed=work.plan.seed << 32 | active.rank,
             stamps=self._stamps.array,
             hooks=c.runtime_hooks(),
             comm=active.py2f(),

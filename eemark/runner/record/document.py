@@ -62,6 +62,7 @@ def blank_document(session: Session, subject: Subject) -> Document:
             "library": subject.library,
         },
         "profiler": None,
+        "regions": None,
         "series": {"watts": [], "requested_mhz": [], "read_mhz": []},
         "machine": _machine(session),
         "build": None,

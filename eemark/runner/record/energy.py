@@ -12,6 +12,7 @@ from eemark.results.energy import Document, meter_warnings, set_energy, windows
 from eemark.runner.record.groups import add_kernel_energy
 from eemark.runner.record.ranks import Rank
 from eemark.runner.record.raw import estimated
+from eemark.runner.record.regions import add_regions
 from eemark.runner.session import Session
 
 
@@ -35,11 +36,13 @@ def add_energy(
     figures = figures[best : best + 1] + figures[:best] + figures[best + 1 :]
     set_energy(document, figures, scored=metering.contenders > 0)
     document["warnings"][:0] = [*filter(None, [metering.note]), *meter_warnings(figures)]
+    energy_in = None
     if document["energy"]["source"] == "measured":
         add_power_series(document, choices[best], recordings)
+        energy_in = partial(joules_between, choices[best], recordings, hosts)
         if len(document["groups"]) == 1:
-            energy_in = partial(joules_between, choices[best], recordings, hosts)
             add_kernel_energy(document["groups"][0], ranks[0], energy_in)
+    add_regions(document, session, ranks, energy_in)
 
 
 def measured_figures(

@@ -13,7 +13,7 @@ Intervals = Sequence[tuple[float, float]]
 # The energy of each interval, or None where the scoring meter cannot resolve it.
 EnergyIn = Callable[[Intervals], Sequence[float | None]]
 
-_ENOUGH_RESOLVED = 0.8  # of a kernel's time, for its mean power to stand for the rest
+ENOUGH_RESOLVED = 0.8  # of a kernel's time, for its mean power to stand for the rest
 
 
 def describe_groups(plan: Plan, ranks: Sequence[Rank] = ()) -> list[Message]:
@@ -35,7 +35,7 @@ def add_kernel_energy(group: Message, first: Rank, energy_in: EnergyIn) -> None:
             if which == index and energy
         ]
         seconds = sum(length for length, _ in known)
-        if known and seconds >= _ENOUGH_RESOLVED * kernel["seconds"] * len(first.iterations):
+        if known and seconds >= ENOUGH_RESOLVED * kernel["seconds"] * len(first.iterations):
             kernel["watts"] = sum(energy for _, energy in known) / seconds
             kernel["joules"] = kernel["watts"] * kernel["seconds"]
 

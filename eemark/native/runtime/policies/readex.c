@@ -1,0 +1,76 @@
+/*
+ * READEX's classifier. Its rules come as "KEY LEVEL THREADS ...". A rule fits a context whose call
+ * path ends with its own, if it has the same inputs or none. The longest such rule holds.
+ */
+#include <stdlib.h>
+
+#include "regions.h"
+
+/* Null in a program without OpenMP. */
+extern void omp_set_num_threads(int threads) __attribute__((weak));
+extern int omp_get_max_threads(void) __attribute__((weak));
+
+static const char *rules;
+static int most_threads, threads_now;
+
+static const char *read_selection(const char *text, em_selection *selection)
+{
+    char *next;
+    selection->level = (int)strtol(text, &next, 10);
+    selection->threads = (int)strtol(next, &next, 10);
+    return next + (*next == ' ');
+}
+
+static bool fits(const char *rule, size_t length, const char *key)
+{
+    size_t inputs = strcspn(rule, "/"), path = length - inputs;
+    size_t key_inputs = strcspn(key, "/"), key_length = strlen(key);
+    if (inputs && (inputs != key_inputs || memcmp(rule, key, inputs) != 0))
+        return false;
+    return path <= key_length - key_inputs && !memcmp(rule + inputs, key + key_length - path, path);
+}
+
+static bool classify(const char *key, em_selection *chosen)
+{
+    size_t longest = 0;
+    for (const char *rule = rules; *rule;) {
+        size_t length = strcspn(rule, " ");
+        em_selection selection;
+        const char *next = read_selection(rule + length, &selection);
+        if (length > longest && fits(rule, length, key)) {
+            longest = length;
+            *chosen = selection;
+        }
+        rule = next;
+    }
+    return longest > 0;
+}
+
+/* A model from a larger machine must not crowd this rank's cores. */
+static void set_threads(int threads)
+{
+    if (threads == EM_KEEP || threads > most_threads)
+        threads = most_threads;
+    if (threads != threads_now)
+        omp_set_num_threads(threads_now = threads);
+}
+
+static int start(void)
+{
+    struct em_region_policy *policy = &em_region_policy;
+    rules = em_setting("rules", 0);
+    policy->classify = classify;
+    policy->shortest = em_number("shortest", 0);
+    read_selection(em_setting("default", 0), &policy->outside);
+    if (policy->outside.level == EM_KEEP)
+        policy->outside.level = 0;
+    bool observing = strcmp(em_setting("control", 0), "observe") == 0;
+    if (omp_set_num_threads && omp_get_max_threads && !observing) {
+        threads_now = most_threads = omp_get_max_threads();
+        policy->set_threads = set_threads;
+        set_threads(policy->outside.threads);
+    }
+    return policy->outside.level;
+}
+
+const em_policy em_policy_readex = {.start = start};

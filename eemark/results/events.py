@@ -21,7 +21,12 @@ Floats = NDArray[np.float64]
 DTYPE = np.dtype(list(EVENT))
 STATES = ("compute", "slack", "copy", "unsplit", "io", "sleep")
 CHUNK_EVENTS = 1 << 16
-_AMOUNTS = ("start", "compute", "slack", "copy", "unsplit", "low")
+# Three years for a duration and the year 2250 for a start: no sum of an event's times overflows.
+_LARGEST = {
+    "start": 8_800 * 10**15,
+    **dict.fromkeys(("compute", "slack", "copy", "unsplit", "low"), 10**17),
+    "bytes": 2**63 - 1,
+}
 _MAX_INDEX_BYTES = 64 << 20
 _REMEDY = "Copy the result's folder again, whole, or repeat the run with --trace."
 
@@ -67,9 +72,11 @@ class Trace:
         events = np.frombuffer(content, DTYPE)
         if (call := events["call"].max()) >= len(self.names):
             raise _damaged(path, f"call number {call} is not in index.json")
-        for name in _AMOUNTS:
+        for name, largest in _LARGEST.items():
             if events[name].min() < 0:
                 raise _damaged(path, f"an event's '{name}' is negative")
+            if events[name].max() > largest:
+                raise _damaged(path, f"an event's '{name}' is impossibly large")
         return events
 
 

@@ -1,0 +1,1 @@
+"""What a trace says about the runtimes that were not run."""

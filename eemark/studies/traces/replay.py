@@ -1,0 +1,118 @@
+"""The runtime library's decisions, made again from a trace.
+
+Each rule here mirrors native/runtime/call.c and polling.c. Times are nanoseconds.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eemark.power.runtimes import parse_runtime
+from eemark.power.runtimes.countdown import COPY_RATE
+from eemark.results.events import Events, Floats, Trace
+
+TIMER_BYTES = 512 << 10  # as in call.c: a smaller copy never sets the timer
+LARGE_BYTES = 64 << 10  # as in runtime.h: a smaller receive is polled to its end
+DEFAULT_COPY_RATE: int = COPY_RATE.parse(str(COPY_RATE.default))
+
+
+class Calls:
+    """A chunk of one rank's events, as the library saw them. I/O and sleep have no part."""
+
+    def __init__(self, trace: Trace, events: Events) -> None:
+        def of(*classes: str) -> NDArray[np.bool_]:
+            return np.isin(trace.classes, classes).take(events["call"])
+
+        self.events, self.is_io, self.is_sleep = events, of("io"), of("sleep")
+        self.is_mpi = ~(self.is_io | self.is_sleep)
+        self.slack, self.copy, self.unsplit = (
+            events[part] * self.is_mpi.astype(float) for part in ("slack", "copy", "unsplit")
+        )
+        self.length = self.slack + self.copy + self.unsplit
+        self.polled_unsplit = self.unsplit * ~of("opaque")
+        self.sets_timer = events["bytes"] >= TIMER_BYTES
+        self.starts_copy = of("collective", "local") | (
+            of("receive") & (events["bytes"] >= LARGE_BYTES)
+        )
+
+    def waits(self, copy_rate: float = DEFAULT_COPY_RATE) -> Floats:
+        """Return what countdown-slack takes for waiting: slack, or what no copy could explain."""
+        allowance = self.events["bytes"] * (1e9 / copy_rate)
+        return np.asarray(self.slack + np.maximum(self.polled_unsplit - allowance, 0))
+
+
+class Previous:
+    """Remembers, across chunks, the last values seen under each key."""
+
+    def __init__(self, columns: int) -> None:
+        self._keys: NDArray[np.int64] = np.empty(0, np.int64)
+        self._values: Floats = np.empty((0, columns))
+
+    def swap(self, keys: NDArray[Any], values: Floats) -> Floats:
+        """Return for each row of `values` the one before it with its key, or NaN."""
+        known = len(self._keys)
+        keys, values = np.concatenate([self._keys, keys]), np.concatenate([self._values, values])
+        order = np.argsort(keys, kind="stable")
+        follows = keys[order[1:]] == keys[order[:-1]]
+        before = np.full(values.shape, np.nan)
+        before[order[1:][follows]] = values[order[:-1][follows]]
+        last = np.delete(order, np.flatnonzero(follows))
+        self._keys, self._values = keys[last], values[last]
+        return before[known:]
+
+
+class Policy(Protocol):
+    def low(self, calls: Calls) -> Floats:
+        """Return each call's time at the lowest clock. One rank's chunks come in order."""
+
+
+class Countdown:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout * 1e9
+
+    def low(self, calls: Calls) -> Floats:
+        noticed = (calls.slack + calls.polled_unsplit > self._timeout) | calls.sets_timer
+        return np.asarray(np.maximum(calls.length - self._timeout, 0) * noticed)
+
+
+class CountdownSlack:
+    def __init__(self, timeout: float, copy_rate: float) -> None:
+        self._timeout, self._copy_rate = timeout * 1e9, copy_rate
+
+    def low(self, calls: Calls) -> Floats:
+        overdue = calls.waits(self._copy_rate) - self._timeout
+        last_poll = calls.copy * ~calls.starts_copy  # no copy begins, so the clock stays down
+        return np.where(overdue > 0, overdue + last_poll, 0)
+
+
+class Fermata:
+    def __init__(self, threshold: float) -> None:
+        self._countdown, self._long = Countdown(threshold), 2 * threshold * 1e9
+        self._previous = Previous(1)
+
+    def low(self, calls: Calls) -> Floats:
+        before = self._previous.swap(task_keys(calls.events), calls.length[:, None])[:, 0]
+        return np.asarray(self._countdown.low(calls) * (before >= self._long))
+
+
+def task_keys(events: Events) -> NDArray[np.int64]:
+    """Return a number for each event that is the same for one kind of call at one site."""
+    return np.asarray(events["site"].astype(np.int64) << 16 | events["call"])
+
+
+POLICIES = {"fermata": Fermata, "countdown": Countdown, "countdown-slack": CountdownSlack}
+
+
+def make_policy(name: str, parameters: dict[str, Any]) -> Policy:
+    """Return the replay of a runtime, fresh for one rank."""
+    policy: Policy = POLICIES[name](**parameters)
+    return policy
+
+
+def parameters_of(runtime: str) -> tuple[str, dict[str, Any]]:
+    """Return the name and the parameters of a runtime that is written as for --runtime."""
+    parsed = parse_runtime(runtime)
+    return parsed.name, parsed.parameters

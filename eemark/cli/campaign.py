@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from eemark.runner.job import Job, load_site
 
 if TYPE_CHECKING:
     from eemark.studies.campaign.file import Campaign
+    from eemark.studies.runs import Run
 
 EXAMPLE = "eemark campaign runtimes --control emulated"
 _SETTINGS = ("repetitions", "precision", "seconds")
@@ -84,12 +86,22 @@ def _run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespace) 
     if not any((output / RUNS_FOLDER).glob("*")):
         raise RunError("no run could start", place=str(output), remedy="See the reasons above.")
     runs = load_runs([output])
-    comparison = compare.compared(runs, None, args)
-    comparison["warnings"][:0] = warnings
-    compare.print_comparison(comparison | {"folder": str(output)}, args)
+    if campaign.striping:
+        _print_striping(runs, output, args)
+    else:
+        comparison = compare.compared(runs, None, args)
+        comparison["warnings"][:0] = warnings
+        compare.print_comparison(comparison | {"folder": str(output)}, args)
     failed = any(not run.complete and run.folder.parent.name == RUNS_FOLDER for run in runs)
     if failed:
         note("some runs failed; --retry-failed makes them again")
     if not args.json:
         print(f"Stored in {output}. For plots: eemark report {shlex.quote(str(output))}")
     return int(failed or any(run.notes for run in runs))
+
+
+def _print_striping(runs: Sequence[Run], output: Path, args: argparse.Namespace) -> None:
+    from eemark.report.terminal.striping import show_striping
+    from eemark.studies.striping import compare_placements
+
+    (print_json if args.json else show_striping)(compare_placements(runs) | {"folder": str(output)})

@@ -75,6 +75,7 @@ class Campaign:
     warmup: int = 1
     cooloff: float = 0.0
     seed: int = 1
+    striping: bool = False
 
     @property
     def name(self) -> str:

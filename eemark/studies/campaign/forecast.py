@@ -9,6 +9,7 @@ from eemark.profile.model import Profile
 from eemark.runner.forecast import forecast
 from eemark.runner.job import Job
 from eemark.runner.metering import asked_meters, job_model
+from eemark.studies.campaign import striping
 from eemark.studies.campaign.clocks import likely_clocks
 from eemark.studies.campaign.file import Campaign, Steps
 from eemark.studies.campaign.matrix import Case, expand
@@ -28,7 +29,11 @@ _FILE_BYTES_PER_SECOND = 500e6
 def dry_run(campaign: Campaign, site: Job, output: Path) -> dict[str, Any]:
     """Return what `eemark campaign --dry-run --json` prints."""
     job, subject = site.updated(campaign.options), subject_of(campaign, site)
-    cases = expand(campaign, site, lambda steps: likely_clocks(job, steps))
+    cases = (
+        striping.expand(campaign, site)
+        if campaign.striping
+        else expand(campaign, site, lambda steps: likely_clocks(job, steps))
+    )
     check_tasks(task for case in cases for task in case.tasks)
     if (output / MANIFEST_FILE).exists():
         require_same_subject(output, read_manifest(output), KIND, subject)

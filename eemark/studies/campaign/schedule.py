@@ -6,8 +6,10 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from eemark.runner.job import Job
+from eemark.studies.campaign import striping
 from eemark.studies.campaign.clocks import node_clocks
 from eemark.studies.campaign.file import Campaign
 from eemark.studies.campaign.matrix import Case, expand
@@ -38,12 +40,16 @@ def run_campaign(
 ) -> list[str]:
     """Make the runs that `output` lacks. Return a warning for each case that stayed imprecise."""
     job, subject = site.updated(campaign.options), subject_of(campaign, site)
-    cases = expand(campaign, site, lambda steps: node_clocks(job, steps))
+    cases = (
+        striping.expand(campaign, site)
+        if campaign.striping
+        else expand(campaign, site, lambda steps: node_clocks(job, steps))
+    )
     tasks = [task for case in cases for task in case.tasks]
     # A new folder is only made for a campaign that can run. An old one first has its say.
-    nodes = None if (output / MANIFEST_FILE).exists() else check_nodes(tasks)
+    nodes = None if (output / MANIFEST_FILE).exists() else _nodes(campaign, tasks)
     with StudyFolder(output, KIND, campaign.name, subject) as study:
-        found = (nodes or check_nodes(tasks)) | {
+        found = (nodes or _nodes(campaign, tasks)) | {
             "runtimes": [t.label.runtime for t in cases[0].tasks]
         }
         require_unchanged(output, KIND, study.remember("nodes", lambda: found), found)
@@ -54,6 +60,8 @@ def run_campaign(
             retry_failed=retry_failed,
             watcher=watcher,
         )
+        if campaign.striping:
+            cases = striping.expand(campaign, site, executor.pass_seconds)
         runs = executor.run(planned_tasks(campaign, cases))
         return _refine(campaign, cases, executor, runs) if campaign.precision else []
 
@@ -90,6 +98,13 @@ def widest_margin(case: Case, runs: Sequence[Run]) -> float:
         means = [row[name] for name in ("seconds", "joules") if row[name]["value"]]
         margins = [100 * half_width(mean) / mean["value"] for mean in means]
     return max(margins, default=0.0)
+
+
+def _nodes(campaign: Campaign, tasks: Sequence[Task]) -> dict[str, Any]:
+    found = check_nodes(tasks)
+    if campaign.striping:
+        striping.require_halves(tasks[0].job, found["nodes"], found["ranks"])
+    return found
 
 
 def _refine(

@@ -24,23 +24,27 @@ _FREE = ("runtime", "hosts", "time_limit", "build_dir", "io_dir", "kernels", "ma
 def subject_of(campaign: Campaign, site: Job) -> dict[str, Any]:
     """How often things are run is left out, so that a campaign can be extended."""
     job = site.updated(campaign.options)
-    options = {key: value for key, value in asdict(job).items() if key not in _FREE}
-    # A meter's parameters can hold an address or a password, and results keep what matters.
-    options["meter"] = [choice.label.partition(":")[0] for choice in asked_meters(job)]
     profiles = [profile_of(campaign, name, job, {}) for name in campaign.profiles]
     return {
         "runtimes": campaign.runtimes,
         "seconds": campaign.seconds,
         "seed": campaign.seed,
+        **({"striping": True} if campaign.striping else {}),
         "sweep": {k: asdict(v) if isinstance(v, Steps) else v for k, v in campaign.sweep.items()},
-        "profile": {profile.name: _profile(profile) for profile in profiles},
-        "command": {command.name: _command(command) for command in campaign.commands},
-        "option": options,
-        "model": fingerprint(asdict(job_model(job, asked_meters(job)))),
+        "profile": {profile.name: profile_subject(profile) for profile in profiles},
+        "command": {command.name: command_subject(command) for command in campaign.commands},
+        **job_subject(job),
     }
 
 
-def _profile(profile: Profile) -> dict[str, Any]:
+def job_subject(job: Job) -> dict[str, Any]:
+    options = {key: value for key, value in asdict(job).items() if key not in _FREE}
+    # A meter's parameters can hold an address or a password, and results keep what matters.
+    options["meter"] = [choice.label.partition(":")[0] for choice in asked_meters(job)]
+    return {"option": options, "model": fingerprint(asdict(job_model(job, asked_meters(job))))}
+
+
+def profile_subject(profile: Profile) -> dict[str, Any]:
     general = ("iterations", "size", "granularity", "load", "period", "distribution")
     return {
         **{key: getattr(profile, key) for key in general},
@@ -59,7 +63,7 @@ def _profile(profile: Profile) -> dict[str, Any]:
     }
 
 
-def _command(command: Command) -> dict[str, Any]:
+def command_subject(command: Command) -> dict[str, Any]:
     files = {name: name for name in command.inputs}
     if program := shutil.which(command.run[0]):
         files[command.run[0]] = program

@@ -116,9 +116,10 @@ def _estimate(visits: Sequence[_Visit], model: MachineModel, document: Document)
 
 def _share_out(rows: Sequence[Document], estimates: Sequence[float], total: float) -> None:
     """The model divides the run's energy among the contexts that the meter cannot resolve."""
+    modelled = sum(estimates)
     for row, estimate in zip(rows, estimates, strict=True):
-        if row["joules"] is None and sum(estimates):
-            row |= {"joules": total * estimate / sum(estimates), "source": "estimated"}
+        if row["joules"] is None and modelled:
+            row |= {"joules": total * estimate / modelled, "source": "estimated"}
 
 
 def _model_doubts(runtime: Readex, session: Session, document: Document) -> list[str]:

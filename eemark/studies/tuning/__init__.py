@@ -1,0 +1,1 @@
+"""READEX's design-time analysis: the best configuration for each region. Private."""

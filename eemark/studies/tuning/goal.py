@@ -1,0 +1,54 @@
+"""What tuning minimises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from eemark._base.errors import InputError
+
+# Each objective in words. All of them grow with both time and energy.
+OBJECTIVES = {"energy": "energy", "time": "time", "edp": "EDP", "ed2p": "ED2P", "cost": "cost"}
+_DELAY_POWER = {"energy": 0, "edp": 1, "ed2p": 2}
+_SECONDS_PER_HOUR, _JOULES_PER_KWH = 3600, 3.6e6
+
+
+class Effort(NamedTuple):
+    """What some work took. Without a meter `joules` is 0, and only time can be the objective."""
+
+    seconds: float
+    joules: float
+
+
+def total(efforts: Iterable[Effort]) -> Effort:
+    listed = list(efforts)
+    return Effort(sum(each.seconds for each in listed), sum(each.joules for each in listed))
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`max_slowdown` is in per cent. `tariff` is per kWh, and `node_hour` per node and hour."""
+
+    objective: str = "energy"
+    max_slowdown: float | None = None
+    tariff: float | None = None
+    node_hour: float | None = None
+
+    def __post_init__(self) -> None:
+        prices = (self.tariff, self.node_hour)
+        if self.objective == "cost" and (None in prices or not any(prices)):
+            remedy = "Give --tariff for a kWh and --node-hour for an hour of one node."
+            raise InputError("cost needs two prices, not both 0", remedy=remedy)
+        if self.objective != "cost" and prices != (None, None):
+            remedy = "Give --objective cost, or leave them out."
+            raise InputError(f"prices play no part in {self.objective}", remedy=remedy)
+
+    def value(self, effort: Effort, nodes: int = 1) -> float:
+        seconds, joules = effort
+        if self.objective == "time":
+            return seconds
+        if self.objective == "cost":
+            rent = (self.node_hour or 0) * nodes * seconds / _SECONDS_PER_HOUR
+            return rent + (self.tariff or 0) * joules / _JOULES_PER_KWH
+        return float(joules * seconds ** _DELAY_POWER[self.objective])

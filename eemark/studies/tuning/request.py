@@ -1,0 +1,81 @@
+"""What is to be tuned and how, and the runs that this takes."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from eemark._base.spec import Spec
+from eemark.power.tuning_model import Configuration, TuningModel
+from eemark.profile.model import Profile
+from eemark.runner.job import Job
+from eemark.studies.campaign.file import Command
+from eemark.studies.campaign.subject import command_subject, job_subject, profile_subject
+from eemark.studies.executor import Task
+from eemark.studies.folder import fingerprint
+from eemark.studies.runs import Label
+from eemark.studies.tuning.goal import Goal
+
+_MODELS_FOLDER = "models"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The search runs each configuration `repetitions` times.
+
+    The confirming campaign has `blocks` blocks, and more up to `max_blocks` until the gain is
+    known to `precision` points. `shortest` is the least time of a significant region's instance.
+    """
+
+    name: str
+    work: Profile | tuple[str, ...]
+    job: Job
+    goal: Goal = field(default_factory=Goal)
+    mhz: tuple[int, ...] = ()
+    uncore: tuple[int, ...] = ()
+    threads: tuple[int, ...] = ()
+    exhaustive: bool = False
+    seconds: float | None = None
+    shortest: float
+    repetitions: int
+    blocks: int
+    max_blocks: int
+    precision: float
+
+    def subject(self) -> dict[str, Any]:
+        """All that the model depends on. The confirming campaign can be extended."""
+        keys = ("mhz", "uncore", "threads", "exhaustive", "seconds", "shortest", "repetitions")
+        if isinstance(self.work, Profile):
+            work = {"profile": profile_subject(self.work)}
+        else:
+            work = {"command": command_subject(Command(name=self.name, run=self.work))}
+        own = {key: getattr(self, key) for key in keys}
+        return own | asdict(self.goal) | work | job_subject(self.job)
+
+    def static_task(self, configuration: Configuration, folder: Path) -> Task:
+        """Only the runtime library can set a thread count, through a model without regions."""
+        if configuration.threads:
+            task = self.tuned_task(TuningModel(default=configuration), folder)
+        else:
+            task = self._task(f"fixed:mhz={configuration.mhz}", configuration.uncore_mhz)
+        swept = {key: value for key, value in configuration._asdict().items() if value}
+        others = ",".join(f"{key}={value}" for key, value in swept.items() if key != "mhz")
+        name = f"fixed:mhz={configuration.mhz}" + (f" with {others}" if others else "")
+        return replace(task, label=replace(task.label, runtime=name, parameters=swept))
+
+    def tuned_task(self, model: TuningModel, folder: Path) -> Task:
+        file = folder.absolute() / _MODELS_FOLDER / f"{fingerprint(model.to_text())}.json"
+        file.parent.mkdir(exist_ok=True)
+        model.write(file)
+        runtime = Spec("readex", {"model": str(file), "shortest": f"{self.shortest * 1e9:.0f}ns"})
+        task = self._task(str(runtime), model.default.uncore_mhz)
+        return replace(task, label=replace(task.label, runtime="readex"))
+
+    def probe_task(self, configuration: Configuration) -> Task:
+        """A run without files of its own, for the checks before there is a folder."""
+        return self._task(f"fixed:mhz={configuration.mhz}", configuration.uncore_mhz)
+
+    def _task(self, runtime: str, uncore_mhz: int | None) -> Task:
+        job = replace(self.job, runtime=runtime, uncore_mhz=uncore_mhz, library=True)
+        return Task("", self.work, job, Label(self.name), self.seconds)

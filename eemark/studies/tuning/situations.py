@@ -1,0 +1,112 @@
+"""From the search's runs to the significant regions, and their effort in every configuration."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from eemark.power.tuning_model import Configuration, Context, EnergySource
+from eemark.studies.runs import Run
+from eemark.studies.tuning.curves import over_clocks
+from eemark.studies.tuning.formalism import Table
+from eemark.studies.tuning.goal import Effort, total
+from eemark.studies.tuning.space import Space
+
+REST = Context()
+# Of a run's time. Below it, a region's figures are mostly noise.
+LEAST_SHARE = 0.01
+
+Searched = Mapping[Configuration, Sequence[Run]]
+_Rows = dict[Context, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A context in the reference configuration, with the insignificant ones within it."""
+
+    context: Context
+    instances: float
+    seconds: float
+    share: float
+    insignificant: str | None  # why
+
+
+def find_regions(references: Sequence[Run], shortest: float) -> list[Region]:
+    """Judge the innermost contexts first: one that is not tuned is part of the one around it."""
+    runs = [_rows(run) for run in references]
+    met = dict.fromkeys(outer for rows in runs for each in rows for outer in _outwards(each))
+    seconds = {context: _median(runs, context, "seconds") for context in met}
+    whole, regions = sum(seconds.values()), {}
+    for context in sorted(met, key=lambda each: -len(_outwards(each))):
+        own, instances, why = seconds[context], _median(runs, context, "instances"), None
+        if own < LEAST_SHARE * whole:
+            why = f"under {LEAST_SHARE:.0%} of the time"
+        elif own < shortest * instances:
+            why = "too short to pay"
+        if why and context != REST:
+            seconds[context.parent()] += own
+        regions[context] = Region(context, instances, own, own / whole, why)
+    return sorted(regions.values(), key=lambda region: (not region.context.path, -region.seconds))
+
+
+def tabulate(searched: Searched, owners: Collection[Context], space: Space) -> dict[Context, Table]:
+    """Return the effort of each of `owners` in all of `space`, from the medians of the runs."""
+    tables: dict[Context, dict[Configuration, Effort]] = {owner: {} for owner in owners}
+    for line in space.at([0]):
+        runs = {
+            each.mhz or 0: [_efforts(run, owners) for run in own]
+            for each, own in searched.items()
+            if each._replace(mhz=0) == line
+        }
+        for owner, table in tables.items():
+            seen = {mhz: _typical([run[owner] for run in own]) for mhz, own in runs.items()}
+            for mhz, effort in over_clocks(seen, space.clocks).items():
+                table[line._replace(mhz=mhz)] = effort
+    return dict(tables)
+
+
+def energy_sources(
+    searched: Searched, owners: Collection[Context]
+) -> dict[Context, EnergySource | None]:
+    """An owner's energy is measured if the meter gave all but a trifle of it, in every run."""
+    sources: dict[Context, EnergySource | None] = dict.fromkeys(owners, "measured")
+    for run in (run for runs in searched.values() for run in runs):
+        if not run.joules:
+            return dict.fromkeys(owners)
+        for owner, rows in _by_owner(run, owners).items():
+            estimated = sum(row["seconds"] for row in rows if row["source"] != "measured")
+            if estimated >= LEAST_SHARE * sum(row["seconds"] for row in rows):
+                sources[owner] = "estimated"
+    return sources
+
+
+def _rows(run: Run) -> _Rows:
+    return {Context.from_key(row["key"]): row for row in run.data["regions"]["contexts"]}
+
+
+def _median(runs: Sequence[_Rows], context: Context, key: str) -> float:
+    return float(median(rows[context][key] if context in rows else 0.0 for rows in runs))
+
+
+def _outwards(context: Context) -> list[Context]:
+    return [context, *_outwards(context.parent())] if context.path else [REST]
+
+
+def _by_owner(run: Run, owners: Collection[Context]) -> dict[Context, list[dict[str, Any]]]:
+    groups: dict[Context, list[dict[str, Any]]] = {owner: [] for owner in owners}
+    for context, row in _rows(run).items():
+        groups[next(each for each in _outwards(context) if each in groups)].append(row)
+    return groups
+
+
+def _efforts(run: Run, owners: Collection[Context]) -> dict[Context, Effort]:
+    return {
+        owner: total(Effort(row["seconds"], row["joules"] or 0.0) for row in rows)
+        for owner, rows in _by_owner(run, owners).items()
+    }
+
+
+def _typical(efforts: Sequence[Effort]) -> Effort:
+    return Effort(median(each.seconds for each in efforts), median(e.joules for e in efforts))

@@ -1,0 +1,89 @@
+"""The tuning parameters: which values each can take here, or why it is left alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from eemark._base.errors import InputError
+from eemark.power.tuning_model import Configuration
+from eemark.runner.job import Job
+from eemark.runner.metering import asked_meters, job_model
+from eemark.studies.campaign.clocks import node_clocks
+
+_MOST_CLOCKS = 32
+_NO_UNCORE_MODEL = "an emulated machine has no uncore clock"
+_ONE_THREAD = "a profile's kernels have one thread"
+
+
+@dataclass(frozen=True)
+class Space:
+    """Values from the highest down. `left_alone` says why a parameter has none."""
+
+    clocks: tuple[int, ...]
+    uncore: tuple[int | None, ...]
+    threads: tuple[int | None, ...]
+    left_alone: dict[str, str]
+
+    @property
+    def reference(self) -> Configuration:
+        """The highest of everything, against which a slowdown counts."""
+        return Configuration(self.clocks[0], self.uncore[0], self.threads[0])
+
+    def at(self, clocks: Sequence[int]) -> list[Configuration]:
+        return [Configuration(c, u, t) for u in self.uncore for t in self.threads for c in clocks]
+
+    def describe(self) -> list[dict[str, Any]]:
+        rows = (
+            ("core clock", self.clocks, "at region boundaries"),
+            ("uncore clock", self.uncore, "per run"),
+            ("threads", self.threads, "at region boundaries"),
+        )
+        return [
+            {"name": name, "values": [], "changes": None, "left_alone": self.left_alone[name]}
+            if name in self.left_alone
+            else {"name": name, "values": list(values), "changes": changes, "left_alone": None}
+            for name, values, changes in rows
+        ]
+
+
+def make_space(
+    job: Job, is_profile: bool, mhz: Sequence[int], uncore: Sequence[int], threads: Sequence[int]
+) -> Space:
+    """Return the given values, or what can be found out. Refuse those that cannot be set."""
+    emulated = job.control == "emulated"
+    if uncore and emulated:
+        raise InputError(_NO_UNCORE_MODEL, place="--uncore", remedy="Leave it out.")
+    if threads and is_profile:
+        raise InputError(_ONE_THREAD, place="--threads", remedy="Leave it out.")
+    if max(threads, default=0) > job.cpus_per_rank:
+        cause = f"{max(threads)} threads need as many cores, and a rank has {job.cpus_per_rank}"
+        raise InputError(cause, place="--threads", remedy=f"Give --cpus-per-rank {max(threads)}.")
+    if not threads and not is_profile and job.cpus_per_rank > 1:
+        no_threads = "give --threads for an OpenMP program"
+    else:
+        no_threads = _ONE_THREAD if is_profile else "each rank has one core (--cpus-per-rank)"
+    no_uncore = "it changes a whole node: give --exclusive and --uncore"
+    left_alone = {} if uncore else {"uncore clock": _NO_UNCORE_MODEL if emulated else no_uncore}
+    left_alone |= {} if threads else {"threads": no_threads}
+    return Space(
+        _clocks(job, mhz),
+        _descending(uncore) or (job.uncore_mhz,),
+        _descending(threads) or (None,),
+        left_alone,
+    )
+
+
+def _clocks(job: Job, asked: Sequence[int]) -> tuple[int, ...]:
+    if job.control != "emulated":
+        return _descending(asked or node_clocks(job, _MOST_CLOCKS))
+    levels = job_model(job, asked_meters(job)).mhz
+    if odd := [mhz for mhz in asked if mhz not in levels]:
+        remedy = f"Choose from: {', '.join(map(str, levels))}."
+        raise InputError(f"the model has no clock of {odd[0]} MHz", place="--mhz", remedy=remedy)
+    return _descending(asked or levels)
+
+
+def _descending(values: Sequence[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(values), reverse=True))

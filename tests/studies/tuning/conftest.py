@@ -1,0 +1,32 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import make_eemark
+
+MPICC = Path(sys.executable).with_name("mpicc")
+
+
+@pytest.fixture(scope="session")
+def compile_marked(tmp_path_factory, build_dir):
+    """Builds marked.c as the manual says: with the header's folder, and nothing to link."""
+    eemark = make_eemark(tmp_path_factory.mktemp("include"), build_dir)
+    include = eemark("build", "--include-dir").stdout.strip()
+
+    def build(*flags, source=None):
+        program = tmp_path_factory.mktemp("program") / "marked"
+        source = source or Path(__file__).with_name("marked.c")
+        strict = ("-Wall", "-Wextra", "-Wshadow", "-Werror")
+        subprocess.run(
+            [MPICC, "-O2", *strict, f"-I{include}", *flags, source, "-o", program], check=True
+        )
+        return program
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def marked(compile_marked):
+    return compile_marked()

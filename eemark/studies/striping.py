@@ -15,6 +15,7 @@ from eemark.studies.verdicts import NO_INTERVAL
 
 FORMAT = 1
 STRIPED, APART, ALONE = "striped", "apart", ("first alone", "second alone")
+LABEL_KEYS = ("first", "second", "placement")
 CHANGES = ("throughput", "efficiency", "first_speed", "second_speed", "power", "time", "energy")
 _LONG_TAIL_PERCENT = 10.0
 
@@ -31,11 +32,12 @@ class _Cost(NamedTuple):
 
 def compare_placements(runs: Sequence[Run]) -> dict[str, Any]:
     """Return what a striping campaign prints with `--json`. docs/campaigns.md explains it."""
+    runs = [run for run in runs if run.parameters.keys() >= set(LABEL_KEYS)]
     complete = sorted((run for run in runs if run.complete), key=lambda run: run.position)
     likeness.require_one_kind(complete)
     blocks: dict[tuple[str, str], dict[int | None, dict[str, Run]]] = {}
     for run in complete:
-        first, second, placement = (run.parameters[k] for k in ("first", "second", "placement"))
+        first, second, placement = (run.parameters[key] for key in LABEL_KEYS)
         blocks.setdefault((first, second), {}).setdefault(run.repetition, {})[placement] = run
     pairs, warnings = [], []
     for (first, second), own in blocks.items():

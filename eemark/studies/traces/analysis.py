@@ -14,7 +14,7 @@ from eemark.results.events import STATES, Trace, open_trace
 from eemark.results.result import Result
 from eemark.studies.runs import runtime_name
 from eemark.studies.traces.ceiling import rank_joules, work_mixes
-from eemark.studies.traces.replay import Calls, make_policy, parameters_of
+from eemark.studies.traces.replay import Calls, make_policy
 from eemark.studies.traces.timeouts import TIMEOUTS, Timeouts
 
 FORMAT = 1
@@ -92,7 +92,7 @@ def analyse(
 
 
 def _add_up(trace: Trace, number: int, timeouts: Timeouts) -> _Rank:
-    policies = {name: make_policy(*parameters_of(name)) for name in REPLAYED}
+    policies = {name: make_policy(name) for name in REPLAYED}
     rank = _Rank(number, dict.fromkeys(STATES, 0.0), dict.fromkeys(policies, 0.0))
     is_finalize = np.isin(trace.names, ["MPI_Finalize"])
     for events in trace.chunks(number):

@@ -10,7 +10,7 @@ import numpy as np
 from eemark._base.errors import InputError, RunError
 from eemark._base.units import format_seconds
 from eemark.results.events import Floats, Trace
-from eemark.studies.traces.replay import Calls, Previous, task_keys
+from eemark.studies.traces.replay import Calls, Previous
 
 TARGETS = ("compute", "slack", "copy")
 OWN_FEATURES = ("rank", "call", "bytes", "ranks", "site")
@@ -61,7 +61,8 @@ def _sample(trace: Trace, shortest: float, random: np.random.Generator) -> tuple
         for events in trace.chunks(rank):
             calls = Calls(trace, events)
             durations = np.column_stack([events["compute"], calls.slack, calls.copy])
-            before = previous.swap(task_keys(events), durations)
+            tasks = events["site"].astype(np.int64) << 16 | events["call"]
+            before = previous.swap(tasks, durations)
             own = [np.full(len(events), rank), *(events[name] for name in OWN_FEATURES[1:])]
             wanted = calls.is_mpi & (calls.unsplit == 0) & ~np.isnan(before[:, 0])
             wanted &= durations.sum(axis=1) >= shortest

@@ -94,25 +94,15 @@ class Fermata:
         self._previous = Previous(1)
 
     def low(self, calls: Calls) -> Floats:
-        before = self._previous.swap(task_keys(calls.events), calls.length[:, None])[:, 0]
+        before = self._previous.swap(calls.events["site"], calls.length[:, None])[:, 0]
         return np.asarray(self._countdown.low(calls) * (before >= self._long))
 
 
-def task_keys(events: Events) -> NDArray[np.int64]:
-    """Return a number for each event that is the same for one kind of call at one site."""
-    return np.asarray(events["site"].astype(np.int64) << 16 | events["call"])
+_POLICIES = {"fermata": Fermata, "countdown": Countdown, "countdown-slack": CountdownSlack}
 
 
-POLICIES = {"fermata": Fermata, "countdown": Countdown, "countdown-slack": CountdownSlack}
-
-
-def make_policy(name: str, parameters: dict[str, Any]) -> Policy:
-    """Return the replay of a runtime, fresh for one rank."""
-    policy: Policy = POLICIES[name](**parameters)
+def make_policy(text: str) -> Policy:
+    """Return the replay of a runtime that is written as for --runtime, fresh for one rank."""
+    runtime = parse_runtime(text)
+    policy: Policy = _POLICIES[runtime.name](**runtime.parameters)
     return policy
-
-
-def parameters_of(runtime: str) -> tuple[str, dict[str, Any]]:
-    """Return the name and the parameters of a runtime that is written as for --runtime."""
-    parsed = parse_runtime(runtime)
-    return parsed.name, parsed.parameters

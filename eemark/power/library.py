@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,7 @@ class LibrarySetup:
     def settings_for(self, rank: int, leader: bool, clock: Clock, applied: Applied) -> bytes:
         """Return `key value` lines and a blank one, as native/runtime/agent.c reads them."""
         runtime, control = parse_runtime(self.runtime), CONTROLS[self.control or "observe"]
+        runtime.require_ready()
         ladder = applied.ladders.get(rank)
         # A static runtime on real clocks is the agent's work, and leaves the library one level.
         mhz = ladder.mhz if ladder else self.model_mhz[: 1 if control.real else None]
@@ -53,12 +55,22 @@ class LibrarySetup:
             ("mhz", " ".join(map(str, mhz))),
             *runtime.settings(mhz, rank).items(),
         ]
+        if runtime.shares_memory:
+            lines.append(("shared", _node_memory()))
         if self.trace_folder:
             lines.append(("trace", f"{self.trace_folder}/{rank}.events"))
         for target in ladder.targets if ladder else ():
             register = -1 if target.register is None else target.register
             lines.append(("target", " ".join(map(str, (register, *target.values, target.path)))))
         return "".join(f"{key} {value}\n" for key, value in lines).encode() + b"\n"
+
+
+@cache
+def _node_memory() -> str:
+    """Return the path of a page for this agent's ranks. Being in no folder, it is never left."""
+    descriptor = os.memfd_create("eemark-node")
+    os.ftruncate(descriptor, os.sysconf("SC_PAGE_SIZE"))
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
 
 
 @cache

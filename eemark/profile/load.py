@@ -101,6 +101,8 @@ def build_profile(document: Document, name: str, catalogue: Catalogue) -> Profil
         groups=groups,
         catalogue=catalogue,
         notes=tuple(notes),
+        variation=keys.get("variation", 0.0),
+        seed=keys.get("seed", 1),
     )
 
 

@@ -48,7 +48,7 @@ class CacheMultiple:
 
 @dataclass(frozen=True)
 class Profile:
-    """A checked profile. Sizes are bytes, `load` is per cent and `period` is seconds."""
+    """A checked profile. Sizes are bytes, `load` and `variation` per cent, `period` seconds."""
 
     name: str = field(compare=False)
     iterations: int
@@ -61,6 +61,8 @@ class Profile:
     groups: tuple[Group, ...]
     catalogue: Catalogue = field(compare=False, repr=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
+    variation: float = 0.0
+    seed: int = 1
 
     @property
     def fingerprint(self) -> str:
@@ -80,7 +82,8 @@ class Profile:
 
         groups = [[g.fixed, g.num_ranks, [call(r) for r in g.sequence]] for g in self.groups]
         pace = [self.load, round(self.period * 1e9)] if self.load < 100 else None
-        return _hash([self.granularity, str(self.memory), pace, self.distribution, groups])
+        varied = [self.variation, self.seed] if self.variation else []
+        return _hash([self.granularity, str(self.memory), pace, self.distribution, groups, *varied])
 
     def to_ini(self) -> str:
         """Return text that loads as this profile."""
@@ -95,6 +98,8 @@ class Profile:
             f"period = {round(self.period * 1e6)}us",
             f"distribution = {self.distribution}",
         ]
+        if self.variation or self.seed != 1:
+            lines += [f"variation = {self.variation:g}", f"seed = {self.seed}"]
         for group in self.groups:
             lines += [
                 f"\n[{group.name}]",

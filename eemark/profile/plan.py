@@ -37,6 +37,8 @@ class Plan:
     block_bytes: int
     blocks: int
     passes: int
+    variation: float = 0.0  # moves calls between passes, and so changes no count
+    seed: int = 1
 
     @property
     def active_ranks(self) -> int:
@@ -83,8 +85,9 @@ def make_plan(profile: Profile, ranks: int, cache_share: int | None = None) -> P
         sequence = (index[r.kernel] for r in group.sequence for _ in range(r.times))
         groups.append(PlacedGroup(group.name, tuple(members), tuple(kernels), tuple(sequence)))
     blocks = math.ceil(_buffer_bytes(profile, cache_share) / profile.granularity)
+    passes = profile.size // profile.granularity
     return Plan(
-        ranks, tuple(groups), profile.granularity, blocks, profile.size // profile.granularity
+        ranks, tuple(groups), profile.granularity, blocks, passes, profile.variation, profile.seed
     )
 
 

@@ -13,6 +13,7 @@ from eemark.profile.model import FORMAT, CacheMultiple
 MAX_GRANULARITY = 1 << 30  # MPI counts are ints, and Linux moves under 2 GiB in one call
 MAX_SIZE = 1 << 50
 MAX_ITERATIONS = 100_000
+MAX_SEED = 1_000_000_000
 MAX_RANKS = 10_000_000
 
 Parser = Callable[[str], Any]
@@ -47,6 +48,7 @@ def _memory(text: str) -> int | CacheMultiple:
 
 _size = _within(parse_bytes, 1, MAX_SIZE, "a size from 1 byte to 1024T")
 _load = _within(parse_percent, 0.1, 100, "0.1 to 100 per cent; for no load use a sleep kernel")
+_variation = _within(parse_percent, 0, 100, "0 to 100 per cent")
 _period = _within(parse_seconds, 0.999e-4, 3600, "a time from 100us to 1h")
 
 GENERAL: dict[str, Parser] = {
@@ -57,6 +59,8 @@ GENERAL: dict[str, Parser] = {
     "memory": _memory,
     "load": lambda text: round(_load(text), 6),
     "period": lambda text: round(_period(text), 6),
+    "variation": lambda text: round(_variation(text), 2),
+    "seed": _within(parse_count, 1, MAX_SEED, f"1 to {MAX_SEED}"),
     "distribution": _one_of("compact", "roundrobin", "fine"),
 }
 GROUP: dict[str, Parser] = {

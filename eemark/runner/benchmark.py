@@ -92,6 +92,7 @@ def _plan(session: Session, profile: Profile) -> tuple[Plan, list[Message]]:
     if isinstance(session.launcher, OwnLine):
         raise InputError("a profile has no launch line", remedy="--launcher none is for exec.")
     job, layout, nodes = session.job, session.layout, list(session.nodes.values())
+    session.runtime.require_ready(layout.ranks)
     plan = make_plan(profile, layout.ranks, fit.cache_share(nodes, layout))
     fit.require_memory(plan, layout, nodes, profile.name)
     if not disk_bytes(plan):

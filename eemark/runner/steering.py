@@ -32,6 +32,8 @@ def choose_control(
 ) -> str | None:
     """Return the control that the job names, or the first real one that works on every node."""
     named, clock = job.control, runtime.clock()
+    if fleet.local:  # on other nodes, each rank checks in MPI_Init
+        runtime.require_local_support(named)
     if clock is None or named not in ("auto", *_REAL):
         return None if named == "auto" else named
     wanted = [name for name in _REAL if named in ("auto", name) and name in runtime.controls]

@@ -6,9 +6,11 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from eemark._base.errors import EemarkError
+from eemark._base.errors import EemarkError, RunError
+from eemark.power.runtimes import parse_runtime
 from eemark.profile.model import Profile
 from eemark.results.result import RunFailedError
 from eemark.runner.benchmark import calibrate, run_profile, scaled
@@ -124,18 +126,40 @@ class Executor:
             pace = self.pass_seconds(work, task.job)
             work = scaled(work, task.seconds, pace) if task.seconds else work
 
-        def launch(output: Path, name: str | None) -> None:
+        def launch(job: Job, output: Path, name: str | None) -> None:
             def progress(phase: str, *_: int) -> None:
                 self._watcher.phase(task, name or phase)
 
             self._rested = False
             if isinstance(work, Profile):
-                run_profile(work, task.job, output, pass_seconds=pace, progress=progress)
+                run_profile(work, job, output, pass_seconds=pace, progress=progress)
             else:
                 title = task.label.workload
-                run_command(work, task.job, output, name=title, stdout=None, progress=progress)
+                run_command(work, job, output, name=title, stdout=None, progress=progress)
 
-        return launch
+        return partial(launch, self._profiled(task.job, work, launch))
+
+    def _profiled(
+        self, job: Job, work: Profile | tuple[str, ...], launch: Callable[[Job, Path, str], None]
+    ) -> Job:
+        """Give a runtime that wants a profiled run the study's one such run of this work."""
+        runtime = parse_runtime(job.runtime)
+        if not runtime.wants_profile:
+            return job
+
+        def profile() -> str:
+            output = self._study.incoming("profiling")
+            try:
+                launch(replace(job, runtime="baseline", library=True), output, "profiling")
+            except RunFailedError as error:  # not the task's own run, so there is none to keep
+                cause = f"the profiling run failed: {error.cause}"
+                raise RunError(cause, place=error.place, remedy=error.remedy) from None
+            return runtime.after_profiling(output)
+
+        options = [value for key, value in asdict(job).items() if key in _SETS_THE_PACE]
+        what = work.fingerprint if isinstance(work, Profile) else work
+        key = f"profiled {fingerprint([what, options, job.runtime])}"
+        return replace(job, runtime=self._study.remember(key, profile))
 
     def _warm_up(self, launch: Callable[[Path, str | None], None]) -> None:
         while self._warmup:

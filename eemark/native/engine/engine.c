@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <math.h>
 #include <mpi.h>
+#include <stdbool.h>
 #include <string.h>
 #include <time.h>
 
@@ -65,19 +66,33 @@ static int fail(eemark_plan *plan, const eemark_step *step, int error)
     return error;
 }
 
-/* `clock` is the time at which the previous call ended, so that a call costs one reading. */
-static int run_pass(eemark_plan *plan, uint64_t pass, double *clock)
+static int call_kernel(eemark_plan *plan, eemark_step *step, int position)
 {
+    point_at_blocks(plan, step);
+    begin(plan, position, step->activity, step->compute_fraction);
+    int error = step->run(&step->call);
+    end(plan);
+    if (error)
+        return fail(plan, step, error);
+    move_on(plan, step);
+    return 0;
+}
+
+/* `clock` is the time at which the previous call ended, so that a call costs one reading. */
+static int run_pass(eemark_plan *plan, uint64_t pass, uint64_t passes, double *clock)
+{
+    eemark_load load = {0, 0};
+    if (plan->variation > 0)
+        load = eemark_load_of_pass(plan->variation, plan->seed, pass, passes);
     double *stamps = plan->stamps ? plan->stamps + 2 * pass * (uint64_t)plan->length : NULL;
     for (int position = 0; position < plan->length; position++) {
         eemark_step *step = &plan->steps[plan->sequence[position]];
-        point_at_blocks(plan, step);
-        begin(plan, position, step->activity, step->compute_fraction);
-        int error = step->run(&step->call);
-        end(plan);
-        if (error)
-            return fail(plan, step, error);
-        move_on(plan, step);
+        bool varies = load.share && step->activity == EEMARK_COMPUTE;
+        for (int calls = varies ? eemark_calls_at_next_place(&load) : 1; calls > 0; calls--) {
+            int error = call_kernel(plan, step, position);
+            if (error)
+                return error;
+        }
 
         double before = *clock;
         *clock = now();
@@ -129,7 +144,7 @@ static int run_passes(eemark_plan *plan, uint64_t passes, eemark_window *window)
         if (rate > 0)
             sleep_until(plan, window->start + floor((double)pass / rate) * plan->period, &clock,
                         window);
-        int error = run_pass(plan, pass, &clock);
+        int error = run_pass(plan, pass, passes, &clock);
         if (error)
             return error;
     }

@@ -33,6 +33,8 @@ typedef struct {
     size_t block_bytes, blocks; /* of every buffer */
     double passes_per_period;   /* 0 at full speed */
     double period;
+    double variation; /* 0 to 1: how far a pass's compute calls may depart from the mean */
+    uint64_t seed;    /* of that, for this rank */
     double *stamps; /* optional: the start and end of every call of an iteration */
     const eemark_hooks *hooks; /* null unless the runtime library is loaded */
     int comm;        /* Fortran handle: every rank that has a sequence */
@@ -54,6 +56,13 @@ int eemark_warm_up(eemark_plan *plan, uint64_t passes);
 
 /* From eemark_warm_up: a kernel reported success and left part of its output unwritten. */
 #define EEMARK_UNFILLED (-100000)
+
+/* How one pass departs from the sequence. Each compute kernel in it is called 0, 1 or 2 times. */
+typedef struct {
+    int share, carry;
+} eemark_load;
+eemark_load eemark_load_of_pass(double variation, uint64_t seed, uint64_t pass, uint64_t passes);
+int eemark_calls_at_next_place(eemark_load *load);
 
 /* Values in range, with random mantissas; and a shuffle of 0 to count - 1. */
 void eemark_fill(void *buffer, size_t count, int bits, int floating, uint64_t seed);

@@ -50,7 +50,7 @@ static void set_timer(em_call *call, int64_t timeout)
 {
     if (timeout >= EM_NEVER || call->lowered || em.control->rest)
         return;
-    if (timeout == 0)
+    if (timeout == 0 && !em.policy->may_lower)
         lower_now(call);
     else
         call->timed = em_start_timer(call->start + timeout);
@@ -114,8 +114,8 @@ static void add_up(const em_call *call)
 
 void em_leave(em_call *call)
 {
-    em_thread.inside = false;
     if (!em_thread.main) {
+        em_thread.inside = false;
         from_threads[call->id].count++;
         from_threads[call->id].bytes += call->bytes > 0 ? call->bytes : 0;
         return;
@@ -135,6 +135,7 @@ void em_leave(em_call *call)
         em.work_level = em.policy->leave(call);
     if (em.level != em.work_level)
         em_set_level(em.work_level);
+    em_thread.inside = false; /* last, since a signal handler may do I/O */
 }
 
 void em_write_calls(FILE *json)

@@ -36,6 +36,11 @@ void em_open_counters(void)
     }
 }
 
+bool em_has_counter(enum em_counter counter)
+{
+    return counters[counter].descriptor >= 0;
+}
+
 void em_run_counters(bool running)
 {
     for (int i = 0; i < EM_COUNTERS; i++)
@@ -55,6 +60,7 @@ int64_t em_read_counter(enum em_counter counter)
     return (int64_t)((double)value.count * (double)value.enabled / (double)value.running);
 }
 
+/* A policy that keeps a budget adds its own counts. */
 void em_write_counters(FILE *json)
 {
     const char *comma = "";
@@ -65,6 +71,11 @@ void em_write_counters(FILE *json)
             continue;
         fprintf(json, "%s\"%s\":%" PRId64, comma, counters[i].name, count);
         comma = ",";
+    }
+    if (em.policy->delay) {
+        fprintf(json, "%s\"booked_delay_ns\":%" PRId64, comma, em.policy->delay());
+        if (em.control->slowdown)
+            fprintf(json, ",\"emulated_delay_ns\":%" PRId64, em.stretched);
     }
     fputs("}", json);
 }

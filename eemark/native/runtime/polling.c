@@ -59,7 +59,7 @@ void em_still_waiting(em_call *call)
     int64_t now = em_now();
     watch_for_copy(call, now - call->waited, now);
     call->waited = now;
-    bool overdue = now >= call->due;
+    bool overdue = now >= call->due && (!em.policy->may_lower || em.policy->may_lower());
     if (overdue != call->lowered) {
         change_clock(call, overdue);
         call->waited = em_now();

@@ -17,6 +17,12 @@ static int descriptor = -1;
 static int64_t due, fired; /* due is 0 while the timer is off */
 static bool ending;
 
+/* A policy with a say after the timeout is asked again at this interval, and may change its mind.
+ */
+enum { ASK_AGAIN_NS = 500000 };
+static int64_t earlier_low;
+static int lowerings;
+
 /* With a short time slice, Linux 6.12 and later let this thread in ahead of the rank at once. */
 static void ask_for_short_slice(void)
 {
@@ -33,6 +39,19 @@ static void ask_for_short_slice(void)
     }
 }
 
+/* `fired` is set back by the earlier time at the low clock, so that one span accounts for all. */
+static void act(void)
+{
+    bool lower = !em.policy->may_lower || em.policy->may_lower();
+    if (lower == (fired != 0))
+        return;
+    if (em.control->set)
+        em.control->set(lower ? em_lowest() : em.work_level);
+    earlier_low = lower ? earlier_low : em_now() - fired;
+    fired = lower ? em_now() - earlier_low : 0;
+    lowerings += lower;
+}
+
 static void *await_timer(void *unused)
 {
     ask_for_short_slice();
@@ -41,11 +60,8 @@ static void *await_timer(void *unused)
         if (read(descriptor, &expiries, sizeof expiries) < 0 && errno != EINTR)
             break;
         pthread_mutex_lock(&lock);
-        if (due && !fired && em_now() >= due) {
-            if (em.control->set)
-                em.control->set(em_lowest());
-            fired = em_now();
-        }
+        if (due && em_now() >= due)
+            act();
         done = ending;
         pthread_mutex_unlock(&lock);
     }
@@ -75,11 +91,15 @@ static int64_t set_due(int64_t time)
 {
     int saved = errno;
     pthread_mutex_lock(&lock);
-    int64_t had_fired = fired;
+    int64_t had_fired = fired || !lowerings ? fired : em_now() - earlier_low;
+    if (lowerings > 1)
+        em_note_switches(2 * (lowerings - 1));
     due = ending ? 0 : time;
-    fired = 0;
+    fired = earlier_low = lowerings = 0;
     pthread_mutex_unlock(&lock);
     struct itimerspec setting = {.it_value = {time / 1000000000, time % 1000000000}};
+    if (em.policy->may_lower)
+        setting.it_interval.tv_nsec = ASK_AGAIN_NS;
     timerfd_settime(descriptor, TFD_TIMER_ABSTIME, &setting, NULL);
     errno = saved;
     return had_fired;

@@ -22,7 +22,7 @@ class Stamps:
         plan, group = work.plan, work.plan.groups[0]
         calls = plan.passes * len(sequence)
         alike = len(plan.groups) == 1 and all(k.family.among != "leader" for k in group.kernels)
-        wanted = alike and work.iterations > 0 and calls <= _MOST_CALLS
+        wanted = alike and not plan.variation and work.iterations > 0 and calls <= _MOST_CALLS
         self.array = (ctypes.c_double * (2 * calls))() if wanted else None
         self._kernels = list(sequence) * plan.passes if wanted else []
         self._active, self._origin = active, origin

@@ -1,0 +1,27 @@
+"""Slack, I/O and memory-bound phases together, under a budget for the delay that they cause."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from eemark._base.units import parse_seconds
+from eemark.power.runtimes.base import CLOCK_CONTROLS, Parameter, nanoseconds, ppm, share
+from eemark.power.runtimes.countdown import CountdownSlack
+
+
+class Adaptive(CountdownSlack):
+    summary = "a lower clock in waits, I/O and memory-bound phases, within a slowdown budget"
+    policy = "adaptive"
+    controls = CLOCK_CONTROLS
+    takes: ClassVar[Mapping[str, Parameter]] = {
+        "slowdown": Parameter(share, "1%"),
+        "latency": Parameter(parse_seconds, "100us"),
+        **CountdownSlack.takes,
+    }
+
+    def settings(self, mhz: Sequence[int], rank: int) -> dict[str, int | str]:
+        return super().settings(mhz, rank) | {
+            "slowdown_ppm": ppm(self.parameters["slowdown"]),
+            "latency": nanoseconds(self.parameters["latency"]),
+        }

@@ -1,0 +1,87 @@
+import ctypes
+import shutil
+import subprocess
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from eemark.power.library import library_sources
+from eemark.power.runtimes import parse_runtime
+from eemark.toolchain.mpi import find_mpi
+
+PROGRAMS = Path(__file__).with_name("programs")
+MHZ = (2400, 2000, 1600, 1200)
+POLICIES = ("fermata", "andante", "adagio", "pe_governor", "node_agent", "green_queue", "adaptive")
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory, build_dir):
+    """Compiles one of programs/ against the bundled MPI, once."""
+
+    @cache
+    def build(source, *more):
+        mpi = find_mpi("bundled", build_dir)
+        path = tmp_path_factory.mktemp("program") / Path(source).stem
+        line = ["cc", "-O1", "-D_GNU_SOURCE", *mpi.compile_flags, PROGRAMS / source, *more]
+        libraries = () if "-shared" in more else mpi.link_flags
+        subprocess.run([*line, "-o", path, *libraries], check=True)
+        return path
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def harness(tmp_path_factory, built):
+    folder = tmp_path_factory.mktemp("sources")
+    for name, text in library_sources().items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    files = [folder / "tasks.c", *(folder / f"policies/{name}.c" for name in POLICIES)]
+    tables = (folder / "tables.c").read_text().partition("extern const")[0]
+    (folder / "tables.c").write_text(tables)
+    flags = ("-shared", "-fPIC", "-Wl,-Bsymbolic", "-O0", f"-I{folder}")
+    return built("harness.c", *flags, *files, folder / "tables.c")
+
+
+class Rank:
+    """One policy with clocks of 2400, 2000, 1600 and 1200 MHz. Times are microseconds."""
+
+    def __init__(self, library, text, control, hosted, rank, more):
+        self.c, runtime = library, parse_runtime(text)
+        for key, value in (runtime.settings(MHZ, rank) | more).items():
+            library.give(key.encode(), str(value).encode())
+        policy = ctypes.byref(ctypes.c_char.in_dll(library, f"em_policy_{runtime.policy}"))
+        self.first_mhz = MHZ[library.start(policy, control.encode(), hosted)]
+
+    def work(self, us, follows=100, misses=0):
+        """Return the clock at which the work ran."""
+        return MHZ[self.c.work(us, follows, misses)]
+
+    def kernel(self, position, us, follows, modelled=None, misses=0):
+        self.c.kernel(position, follows if modelled is None else modelled)
+        return self.work(us, follows, misses)
+
+    def enter(self, site=1, io=False):
+        """Return the timeouts for waiting, copying and I/O."""
+        timeouts = (ctypes.c_int * 3)()
+        self.call_mhz = MHZ[self.c.enter(site, io, timeouts)]
+        return tuple(None if each < 0 else each for each in timeouts)
+
+    def call(self, site=1, slack=0, copy=1):
+        timeouts = self.enter(site)
+        self.c.leave(slack, copy)
+        return timeouts
+
+
+@pytest.fixture
+def rank(harness, tmp_path):
+    """Starts a policy in a fresh copy of the harness."""
+    numbers = count()
+
+    def start(text, control="real", hosted=False, number=0, **more):
+        copy = shutil.copy(harness, tmp_path / f"rank{next(numbers)}.so")
+        return Rank(ctypes.CDLL(str(copy)), text, control, hosted, number, more)
+
+    return start

@@ -62,7 +62,13 @@ def compute_fraction(kernel: Kernel, model: MachineModel) -> float:
     """Return the share of a compute kernel's time that follows the clock, from its counts."""
     if kernel.type is None or kernel.family.kind != "compute":
         return 0.0
-    counts = count_call(kernel, kernel.type.bytes)
+    return model.compute_fraction(*demand(kernel, kernel.type.bytes))
+
+
+def demand(kernel: Kernel, block_bytes: int) -> tuple[float, int]:
+    """Return a call's arithmetic, in the cheapest operations on doubles, and its bytes moved."""
+    if kernel.type is None:
+        return 0.0, 0
+    counts = count_call(kernel, block_bytes)
     as_doubles = counts[kernel.type.name] * kernel.family.cost * kernel.type.bits / 64
-    moved = counts["memory_read_bytes"] + counts["memory_written_bytes"]
-    return model.compute_fraction(as_doubles, moved)
+    return as_doubles, counts["memory_read_bytes"] + counts["memory_written_bytes"]

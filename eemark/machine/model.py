@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Literal
 
 from eemark._base.errors import InputError
 from eemark._base.tables import from_table
 from eemark._base.text import read_toml, require_format
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_MODEL = Path(__file__).with_name("epyc7502.toml")
-_MAX_LEVELS = 32
+MAX_LEVELS = 32
+# The table of a machine file that only prediction reads. Results do not carry it.
+CHARACTERIZATION = "characterization"
+
+EnergyBasis = Literal["measured", "estimated"]
+ClockBasis = Literal["real", "emulated", "as found"]
 
 
 @dataclass(frozen=True)
@@ -20,14 +26,15 @@ class PowerCurve:
 
     base: float
     dynamic: float
+    linear: float = 0.0
 
     def watts(self, speed: float) -> float:
-        return self.base + self.dynamic * speed**3
+        return self.base + self.linear * speed + self.dynamic * speed**3
 
 
 @dataclass(frozen=True)
 class MachineModel:
-    """The content of a machine file; epyc7502.toml explains each key."""
+    """The content of a machine file; docs/energy-model.md explains each key."""
 
     name: str
     origin: str
@@ -41,7 +48,22 @@ class MachineModel:
     computing: PowerCurve
     streaming: PowerCurve
     spinning: PowerCurve
-    format: int = FORMAT
+    format: int = 1
+    cpu: str = ""
+    energy: EnergyBasis = "measured"
+    clock: ClockBasis = "real"
+    cautions: tuple[str, ...] = ()
+
+    def warnings(self) -> list[str]:
+        """Return what every figure that comes from this model has to be read with."""
+        said = []
+        if self.energy == "estimated":
+            said.append("It was fitted to estimated energy, so its watts are not calibrated.")
+        if self.clock == "emulated":
+            said.append("It was fitted under an emulated clock, not to real changes of clock.")
+        if self.clock == "as found":
+            said.append("It was fitted with the clock as found, and knows of no other clock.")
+        return [f"Machine model '{self.name}': {text}" for text in (*said, *self.cautions)]
 
     def compute_fraction(self, double_operations: float, memory_bytes: float) -> float:
         """Return the share of such work's time that follows the core's clock."""
@@ -55,21 +77,23 @@ def load_model(path: str | Path | None = None) -> MachineModel:
     file = Path(path or DEFAULT_MODEL)
     table = read_toml(file)
     require_format(table.get("format", 1), FORMAT, str(file))
+    table.pop(CHARACTERIZATION, None)
     model = from_table(MachineModel, table, str(file))
     curves = (model.computing, model.streaming, model.spinning)
     fractions = (model.copy_compute_fraction, model.foreign_compute_fraction)
     rules = {
-        f"mhz lists 1 to {_MAX_LEVELS} clocks, from the highest down": (
-            0 < len(model.mhz) <= _MAX_LEVELS
+        f"mhz lists 1 to {MAX_LEVELS} clocks, from the highest down": (
+            0 < len(model.mhz) <= MAX_LEVELS
             and list(model.mhz) == sorted({mhz for mhz in model.mhz if mhz > 0}, reverse=True)
         ),
         "peaks and watts are above zero": min(
             model.double_operations_per_second,
             model.memory_bytes_per_second,
             model.asleep_watts,
-            *(curve.watts(speed) for curve in curves for speed in (0, 1)),
+            *(curve.watts(1) for curve in curves),
         )
         > 0,
+        "no coefficient is below zero": all(min(astuple(curve)) >= 0 for curve in curves),
         "fractions lie from 0 to 1": all(0 <= fraction <= 1 for fraction in fractions),
     }
     for rule, holds in rules.items():

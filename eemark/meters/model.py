@@ -64,7 +64,7 @@ def estimate(
             for host, joules in by_node.items()
         ],
         "problem": None,
-        "warnings": [],
+        "warnings": model.warnings(),
     }
 
 

@@ -58,7 +58,14 @@ def estimated(raw: Document, model: MachineModel, document: Document) -> Documen
         local = by_host.get(node["host"], [])
         windows = [[_activity(rank["activity"][n]) for rank in local] for n in range(len(seconds))]
         nodes[node["host"]] = NodeActivity(node["cores"], windows)
-    return estimate(model, nodes, seconds)
+    figures = estimate(model, nodes, seconds)
+    others = sorted({node["cpu"] for node in document["machine"]["nodes"]} - {model.cpu})
+    if model.cpu and others:
+        figures["warnings"].append(
+            f"The machine file describes {model.cpu}, and this ran on {others[0]}. "
+            "Make one for these nodes with 'eemark characterize'."
+        )
+    return figures
 
 
 def recompute(result: Result) -> tuple[list[tuple[float, float]], Document | None]:
@@ -94,4 +101,6 @@ def _steady_speed(session: Session, settings: Document) -> float | None:
     if switched or session.control == "emulated":
         return None
     pinned, top = settings.get("mhz"), settings.get("top_mhz")
+    if pinned and session.model.format > 1 and session.model.clock == "real":
+        return float(pinned / session.model.mhz[0])  # a fitted model knows this machine's clocks
     return min(1.0, pinned / top) if pinned and top else 1.0

@@ -1,0 +1,205 @@
+"""`eemark characterize`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from eemark._base.errors import InputError
+from eemark._base.units import parse_bytes, parse_mhz, parse_percent
+from eemark.cli import options
+from eemark.cli.output import note, print_json
+from eemark.meters.scope import parse_scope
+
+EXAMPLE = "eemark characterize --control emulated"
+_STEPS, _SECONDS = 4, 0.2
+_FOLDER = Path("results", "characterization")
+_MARKS = {"point": ".", "comma": ",", None: ""}
+# The options of each use. Any other is refused, and not ignored.
+_TAKES = {
+    "table": "output max_slowdown column decimal case cores idle_watts scope estimated",
+    "predict": "set mhz ranks machine_file kernels site",
+    "green_queue": "output set max_slowdown ranks machine_file kernels site",
+}
+_MEASURING_TAKES = "output steps seconds caches site"
+_NOT_MEASURING = {"runtime", "trace", "library", "idle", "compute_fraction"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    checked = options.checked
+    use = parser.add_argument_group("instead of measuring").add_mutually_exclusive_group()
+    use.add_argument("--table", metavar="CSV", help="fit a table of runs at several clocks")
+    use.add_argument("--predict", metavar="PROFILE", help="its time and energy, by --machine-file")
+    use.add_argument(
+        "--green-queue", metavar="PROFILE", help="choose each kernel's clock, by --machine-file"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PATH",
+        help=f"the folder of the runs (default: {_FOLDER}; an earlier start is resumed), a "
+        "table's machine file, or the tuning model",
+    )
+    add = parser.add_argument_group("measuring").add_argument
+    add("--steps", type=options.COUNT, metavar="N", help=f"how many clocks (default: {_STEPS})")
+    add("--seconds", type=options.DURATION, metavar="S", help=f"an iteration (default: {_SECONDS})")
+    add("--caches", type=checked(_caches), metavar="L1,L2,L3", help="one rank's share of each")
+    add = parser.add_argument_group("a table").add_argument
+    add(
+        "--column",
+        action="append",
+        type=checked(_column),
+        metavar="ROLE=NAME[+NAME]",
+        help="where the clock, time, energy, power or case is",
+    )
+    add("--decimal", choices=("point", "comma"))
+    add("--case", metavar="KEY=VALUE", help="only these rows, as in ranks=64")
+    add("--cores", type=options.COUNT, metavar="N", help="the busy cores that drew the power")
+    add("--idle-watts", type=checked(_watts), metavar="W", help="of those cores together")
+    add("--scope", type=checked(parse_scope), help="what the energy covers, as in node")
+    add(
+        "--estimated", action="store_true", default=None, help="the table's energy was not measured"
+    )
+    add = parser.add_argument_group("predicting and choosing").add_argument
+    add("--mhz", type=checked(parse_mhz), help="the clock to predict for (default: the top one)")
+    add("--max-slowdown", type=checked(parse_percent), metavar="PERCENT", help="default: none")
+    options.add_overrides(parser)
+    options.add_job_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from eemark.report.terminal import characterization as terminal
+
+    use = next((use for use in _TAKES if getattr(args, use) is not None), "")
+    _refuse_others(args, use)
+    uses: dict[str, tuple[Callable[..., dict[str, Any]], Callable[[Mapping[str, Any]], None]]] = {
+        "": (_measure, terminal.show_machine),
+        "table": (_fit_table, terminal.show_table),
+        "predict": (_predict, terminal.show_prediction),
+        "green_queue": (_green_queue, terminal.show_clocks),
+    }
+    make, show = uses[use]
+    (print_json if args.json else show)(make(args))
+    return 0
+
+
+def _measure(args: argparse.Namespace) -> dict[str, Any]:
+    from eemark.report.terminal.campaign import Ticker
+    from eemark.studies.characterization.file import MACHINE_FILE, write_machine_file
+    from eemark.studies.characterization.fitting import fit_machine
+    from eemark.studies.characterization.measuring import measure
+    from eemark.studies.characterization.summary import summarize
+
+    output, ticker = Path(args.output or _FOLDER), Ticker()
+    try:
+        readings = measure(
+            options.job_from(args),
+            output,
+            steps=args.steps or _STEPS,
+            seconds=args.seconds or _SECONDS,
+            caches=args.caches or (),
+            watcher=ticker,
+        )
+    except KeyboardInterrupt:
+        ticker.clear()
+        note("finished runs are kept, and the same command resumes")
+        raise
+    model, found = fit_machine(readings)
+    write_machine_file(output / MACHINE_FILE, model, found)
+    return summarize(model, found) | {"file": str(output / MACHINE_FILE)}
+
+
+def _fit_table(args: argparse.Namespace) -> dict[str, Any]:
+    from eemark.studies.characterization.file import write_machine_file
+    from eemark.studies.characterization.sweep import cases_of, describe_case, table_model
+    from eemark.studies.characterization.table import read_table
+
+    if bool(args.output) != bool(args.cores):
+        remedy = "Give both -o FILE and --cores N, the busy cores that drew the table's power."
+        raise InputError("a machine file has the watts of one core", remedy=remedy)
+    table = read_table(Path(args.table), dict(args.column or ()), _MARKS[args.decimal])
+    cases = [describe_case(*case, args.max_slowdown) for case in cases_of(table, args.case).items()]
+    model = None
+    if args.output:
+        model = table_model(
+            table,
+            args.case,
+            args.cores,
+            idle_watts=args.idle_watts,
+            scope=args.scope,
+            energy="estimated" if args.estimated else "measured",
+        )
+        write_machine_file(_spared(args.output, args.table), model, None)
+    return {
+        "columns": table.columns,
+        "cases": cases,
+        "model": asdict(model) if model else None,
+        "file": args.output,
+        "warnings": table.notes
+        + (model.warnings() if model else [text for case in cases for text in case["warnings"]]),
+    }
+
+
+def _predict(args: argparse.Namespace) -> dict[str, Any]:
+    from eemark.studies.characterization.prediction import place, predict
+
+    job = options.job_from(args)
+    return predict(place(args.predict, options.overrides_from(args), job), args.mhz)
+
+
+def _green_queue(args: argparse.Namespace) -> dict[str, Any]:
+    from eemark.studies.characterization.green_queue import choose_clocks, write_tuning_model
+    from eemark.studies.characterization.prediction import place
+
+    job = options.job_from(args)
+    placed = place(args.green_queue, options.overrides_from(args), job)
+    choice = choose_clocks(placed, args.max_slowdown)
+    if args.output:
+        write_tuning_model(choice, _spared(args.output, args.green_queue, str(job.machine_file)))
+    return choice | {"file": args.output, "machine_file": job.machine_file}
+
+
+def _refuse_others(args: argparse.Namespace, use: str) -> None:
+    job = options.given_options(args).keys()
+    takes = set(_TAKES.get(use, _MEASURING_TAKES).split()) | (
+        set() if use else job - _NOT_MEASURING
+    )
+    every = " ".join([*_TAKES.values(), _MEASURING_TAKES, *job]).split()
+    for name in every:
+        if name not in takes and getattr(args, name) not in (None, []):
+            option, what = (f"--{each.replace('_', '-')}" for each in (name, use))
+            cause = f"{option} does not go with {what if use else 'measuring'}"
+            raise InputError(cause, remedy="Leave it out.")
+
+
+def _spared(output: str, *inputs: str) -> Path:
+    if Path(output).resolve() in [Path(each).resolve() for each in inputs]:
+        raise InputError("this would overwrite an input", place=output, remedy="Name another file.")
+    return Path(output)
+
+
+def _caches(text: str) -> tuple[int, ...]:
+    sizes = [parse_bytes(part) for part in text.split(",")]
+    if sizes != sorted(set(sizes)) or sizes[0] < 4096 or len(sizes) > 4:
+        raise ValueError("Give up to four rising sizes of 4K or more, as in 32K,1M,4M.")
+    return tuple(sizes)
+
+
+def _column(text: str) -> tuple[str, str]:
+    role, equals, names = text.partition("=")
+    if not equals or role not in ("clock", "time", "energy", "power", "case"):
+        raise ValueError("Write clock=, time=, energy=, power= or case=, and a column's name.")
+    return role, names
+
+
+def _watts(text: str) -> float:
+    try:
+        watts = float(text.rstrip("Ww "))
+    except ValueError:
+        watts = 0
+    if not 0 < watts < 1e9:
+        raise ValueError("Write a number of watts above 0.")
+    return watts

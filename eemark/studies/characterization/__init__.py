@@ -1,0 +1,1 @@
+"""Measures a machine once, fits models to it, and predicts from them."""

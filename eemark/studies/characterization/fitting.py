@@ -1,0 +1,150 @@
+"""From readings to a machine file's content, with the error on points left out of the fit."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+
+from eemark.machine.model import FORMAT, MachineModel, PowerCurve, load_model
+from eemark.studies.characterization import network
+from eemark.studies.characterization.costs import BYTE, OPERATION, Costs, Sample, fit_costs
+from eemark.studies.characterization.curves import fit_power, fit_power_mix, ladder
+from eemark.studies.characterization.file import Characterization, Error, Fit
+from eemark.studies.characterization.loads import load_of
+from eemark.studies.characterization.readings import Readings
+
+_FOLDS = 5
+_CLEARLY_BETTER = 0.95  # of the plain fit's error: a smaller gain may be luck
+
+Split = tuple[list[Sample], list[Sample]]  # fitted, and left out
+
+
+def fit_machine(readings: Readings) -> tuple[MachineModel, Characterization]:
+    """Fit everything to all points. The errors come from further fits, each to a part of them."""
+    points, levels = readings.points, len(readings.caches) + 1
+    top = max(point.mhz for point in points)
+    samples = [Sample(load_of(p, readings.caches), p.mhz / top, p.seconds, p.watts) for p in points]
+    errors = _judge(list(_without_kernels(samples)), "kernels", readings)
+    errors += _judge(list(_without_clocks(samples)), "clocks", readings)
+    fit = Fit(fit_costs(samples, levels))
+    keep = [_network_wins(errors, of) for of in ("seconds", "watts")]
+    if any(keep):
+        full = _with_networks(fit, samples)
+        networks = zip((full.seconds_network, full.watts_network), keep, strict=True)
+        fit = Fit(fit.costs, *(each if kept else None for each, kept in networks))
+    found = Characterization(
+        readings.cores, readings.ranks, readings.caches, fit, tuple(errors), points
+    )
+    return _meter_model(readings, fit.costs, samples), found
+
+
+def _without_kernels(samples: Sequence[Sample]) -> Iterator[Split]:
+    """Each fold loses whole kernels, at all clocks, as a profile that was not run has none."""
+    loads = list(dict.fromkeys(sample.load for sample in samples))
+    random.Random(0).shuffle(loads)
+    metered = {sample.load for sample in samples if sample.watts}
+    loads.sort(key=metered.__contains__)  # so that every fold gets its share of these
+    for fold in range(_FOLDS):
+        yield _split(samples, [sample.load in loads[fold::_FOLDS] for sample in samples])
+
+
+def _without_clocks(samples: Sequence[Sample]) -> Iterator[Split]:
+    """The ends stay in: no prediction is made beyond them."""
+    for speed in sorted({sample.speed for sample in samples})[1:-1]:
+        yield _split(samples, [sample.speed == speed for sample in samples])
+
+
+def _split(samples: Sequence[Sample], out: Sequence[bool]) -> Split:
+    pairs = list(zip(samples, out, strict=True))
+    return [s for s, left in pairs if not left], [s for s, left in pairs if left]
+
+
+def _judge(
+    splits: Sequence[Split], left_out: Literal["kernels", "clocks"], readings: Readings
+) -> list[Error]:
+    ratios: dict[tuple[Any, Any], list[float]] = {}
+    for given, unseen in splits:
+        plain = Fit(fit_costs(given, len(readings.caches) + 1))
+        fits = {"plain": plain}
+        if network.can_train():
+            fits["network"] = _with_networks(plain, given)
+        meter = _meter_model(readings, plain.costs, given)
+        for sample in unseen:
+            for key, ratio in _ratios(sample, fits, meter).items():
+                ratios.setdefault(key, []).append(100 * abs(ratio - 1))
+    return [
+        Error(of, fit, left_out, len(each), fmean(each), max(each))
+        for (of, fit), each in ratios.items()
+    ]
+
+
+def _ratios(
+    sample: Sample, fits: dict[str, Fit], meter: MachineModel
+) -> dict[tuple[str, str], float]:
+    load, speed, ratios = sample.load, sample.speed, {}
+    for name, fit in fits.items():
+        ratios["seconds", name] = fit.seconds(load, speed) / sample.seconds
+        if sample.watts:
+            ratios["watts", name] = fit.watts(load, speed) / sample.watts
+            ratios["joules", name] = ratios["seconds", name] * ratios["watts", name]
+    if sample.watts:
+        share = _meter_share(meter, sample)
+        watts = share * meter.computing.watts(speed) + (1 - share) * meter.streaming.watts(speed)
+        ratios["watts", "meter"] = watts / sample.watts
+    return ratios
+
+
+def _network_wins(errors: Sequence[Error], of: str) -> bool:
+    means = {e.fit: e.mean for e in errors if (e.of, e.left_out) == (of, "kernels")}
+    return "network" in means and means["network"] < _CLEARLY_BETTER * means["plain"]
+
+
+def _with_networks(plain: Fit, samples: Sequence[Sample]) -> Fit:
+    def train(of: str, predict: Callable[..., float]) -> network.Network:
+        known = [sample for sample in samples if getattr(sample, of)]
+        factors = [getattr(s, of) / max(predict(s.load, s.speed), 1e-30) for s in known]
+        return network.train([plain.inputs(s.load, s.speed) for s in known], factors)
+
+    return Fit(plain.costs, train("seconds", plain.seconds), train("watts", plain.watts))
+
+
+def _meter_model(readings: Readings, costs: Costs, samples: Sequence[Sample]) -> MachineModel:
+    """The meter knows two busy states, so their curves are fitted to its own view of each point."""
+    clocks = [point.mhz for point in readings.points]
+    usual, top = load_model(), max(clocks)
+    operation, byte = costs.cost(OPERATION), costs.cost(BYTE, len(readings.caches))
+    model = replace(
+        usual,
+        format=FORMAT,
+        name=readings.name,
+        origin=f"Characterised on {readings.ranks} ranks a node, with the meter {readings.meter}",
+        cpu=readings.cpu,
+        scope=readings.scope,
+        energy=readings.energy,
+        clock=readings.clock,
+        cautions=readings.cautions,
+        mhz=ladder(min(clocks), top),
+        double_operations_per_second=1 / max(operation.seconds(1), 1e-15),
+        memory_bytes_per_second=1 / max(byte.seconds(1), 1e-15),
+        asleep_watts=readings.asleep_watts,
+        spinning=fit_power([mhz / top for mhz in readings.spinning], [*readings.spinning.values()]),
+    )
+    computing, streaming = _busy_curves(model, [sample for sample in samples if sample.watts])
+    return replace(model, computing=computing, streaming=streaming)
+
+
+def _busy_curves(model: MachineModel, metered: Sequence[Sample]) -> list[PowerCurve]:
+    shares = np.array([_meter_share(model, sample) for sample in metered])
+    speeds, watts = [s.speed for s in metered], [s.watts or 0 for s in metered]
+    return fit_power_mix(speeds, np.column_stack([shares, 1 - shares]), watts)
+
+
+def _meter_share(model: MachineModel, sample: Sample) -> float:
+    share = model.compute_fraction(sample.load.operations, sample.load.bytes)
+    stretched = share / sample.speed if model.clock == "emulated" else share
+    return stretched / (stretched + 1 - share)

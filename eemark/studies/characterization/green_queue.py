@@ -1,0 +1,81 @@
+"""Green Queue within tasks: each kernel gets the best clock of its nearest characterised one."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+from eemark._base.errors import InputError
+from eemark.kernels.names import Kernel
+from eemark.power.tuning_model import TuningModel
+from eemark.studies.characterization.curves import fit_power, fit_time
+from eemark.studies.characterization.loads import Load, Point, level_names, load_of
+from eemark.studies.characterization.prediction import Placed
+from eemark.studies.characterization.sweep import Response
+
+_PHASE_KEYS = ("nearest", "level", "slowdown_percent", "saving_percent")
+
+
+def choose_clocks(placed: Placed, max_slowdown: float | None) -> dict[str, Any]:
+    """The limit holds for each kernel, and so for any mix of them. Nothing is run."""
+    if len(placed.model.mhz) < 2:
+        cause = "the machine was measured at one clock, so there is none to choose"
+        raise InputError(cause, remedy="Characterise it with a --control that sets clocks.")
+    kernels = dict.fromkeys(kernel for group in placed.plan.groups for kernel in group.kernels)
+    return {
+        **placed.labels(),
+        "max_slowdown_percent": max_slowdown,
+        "phases": [_phase(placed, kernel, max_slowdown) for kernel in kernels],
+        "warnings": placed.warnings(),
+    }
+
+
+def write_tuning_model(choice: dict[str, Any], path: Path) -> None:
+    """No run stands behind the choice, so its energy is estimated whatever the fit was made to."""
+    clocks = {phase["name"]: phase["mhz"] for phase in choice["phases"]}
+    clock = choice["fitted_to"]["clock"]
+    try:
+        TuningModel.for_regions(clocks, energy="estimated", clock=clock, objective="energy").write(
+            path
+        )
+    except OSError as error:
+        cause = f"cannot write here: {error.strerror}"
+        raise InputError(cause, place=str(path), remedy="Name another file with -o.") from None
+
+
+def distance(a: Load, b: Load) -> float:
+    """One step is twice the arithmetic intensity. Another level of memory counts for three."""
+    a_intensity, b_intensity = (math.log2(0.25 + x.operations / max(1, x.bytes)) for x in (a, b))
+    sizes = abs(math.log2(a.elements / b.elements)) / 16  # only settles ties
+    unlike = 2 * (a.idiom != b.idiom) + 0.5 * (a.unit != b.unit)
+    return abs(a_intensity - b_intensity) + 3 * abs(a.level - b.level) + unlike + sizes
+
+
+def _phase(placed: Placed, kernel: Kernel, max_slowdown: float | None) -> dict[str, Any]:
+    top, found = placed.model.mhz[0], placed.found
+    if kernel.family.kind != "compute":  # nothing is known of it, so nothing is risked
+        return {"name": kernel.name, "mhz": top, **dict.fromkeys(_PHASE_KEYS)}
+    load = placed.load(kernel)
+    nearest = min(found.points, key=lambda point: distance(load, load_of(point, found.caches)))
+    response = _response(placed, nearest)
+    mhz = response.best(max_slowdown)
+    return {
+        "name": kernel.name,
+        "mhz": mhz,
+        "nearest": nearest.kernel,
+        "level": level_names(found.caches)[load_of(nearest, found.caches).level],
+        "slowdown_percent": 100 * (response.seconds(mhz) / response.seconds(top) - 1),
+        "saving_percent": 100 * (1 - response.joules(mhz) / response.joules(top)),
+    }
+
+
+def _response(placed: Placed, nearest: Point) -> Response:
+    """Its times are its own. So is its power if it ran alone; if not, that is the model's."""
+    found, mhz = placed.found, placed.model.mhz
+    own = [point for point in found.points if point.probe == nearest.probe]
+    own_power = [point for point in own if point.watts]
+    load, speeds = load_of(nearest, found.caches), [p.mhz / mhz[0] for p in own_power or own]
+    watts = [p.watts or found.fit.watts(load, p.mhz / mhz[0]) for p in own_power or own]
+    time = fit_time([point.mhz / mhz[0] for point in own], [point.seconds for point in own])
+    return Response(mhz, time, fit_power(speeds, watts))

@@ -1,0 +1,156 @@
+"""Fits each case of an imported table, and makes a machine model of one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from eemark._base.errors import InputError, suggest
+from eemark.machine.model import FORMAT, EnergyBasis, MachineModel, PowerCurve, load_model
+from eemark.studies.characterization.curves import TimeCurve, fit_any_time, fit_power, ladder
+from eemark.studies.characterization.table import Row, Table
+
+_UNLIKE = 1.25  # runs of one case and clock that differ by more are hardly repetitions
+_POOR_PERCENT = 5.0
+
+
+@dataclass(frozen=True)
+class Response:
+    """How one workload's time and power answer to the clock. It holds between `mhz`'s ends."""
+
+    mhz: tuple[int, ...]
+    time: TimeCurve
+    power: PowerCurve
+
+    def seconds(self, mhz: int) -> float:
+        return self.time.seconds(mhz / self.mhz[0])
+
+    def joules(self, mhz: int) -> float:
+        return self.seconds(mhz) * self.power.watts(mhz / self.mhz[0])
+
+    def best(self, max_slowdown: float | None = None) -> int:
+        """Return the clock of least energy, at most `max_slowdown` per cent slower than the top."""
+        limit = self.seconds(self.mhz[0]) * (1 + (max_slowdown or 0) / 100)
+        allowed = (mhz for mhz in self.mhz if max_slowdown is None or self.seconds(mhz) <= limit)
+        return min(allowed, key=self.joules)
+
+
+def fit_response(rows: Sequence[Row]) -> Response:
+    clocks = [row.mhz for row in rows]
+    speeds = [mhz / max(clocks) for mhz in clocks]
+    return Response(
+        ladder(min(clocks), max(clocks)),
+        fit_any_time(speeds, [row.seconds for row in rows]),
+        fit_power(speeds, [row.joules / row.seconds for row in rows]),
+    )
+
+
+def cases_of(table: Table, wanted: str | None = None) -> dict[str, list[Row]]:
+    """Return each case's rows. `wanted` keeps the cases that have all its parts, as `ranks=64`."""
+    cases: dict[str, list[Row]] = {}
+    for row in table.rows:
+        cases.setdefault(row.case, []).append(row)
+    parts = set(wanted.split(",")) if wanted else set()
+    if not (kept := {name: rows for name, rows in cases.items() if parts <= {*name.split(",")}}):
+        remedy = suggest(str(wanted), cases)
+        raise InputError(f"no case '{wanted}'", place=table.name, remedy=remedy)
+    return kept
+
+
+def describe_case(name: str, rows: Sequence[Row], max_slowdown: float | None) -> dict[str, Any]:
+    """Return a case's fit, its error at clocks left out in turn, and the clock that it advises."""
+    response, clocks = fit_response(rows), sorted({row.mhz for row in rows})
+    errors = [
+        _error(fit_response([row for row in rows if row.mhz != mhz]), rows, mhz)
+        for mhz in clocks[1:-1]
+    ]
+    best, top, several = response.best(max_slowdown), clocks[-1], len(clocks) > 1
+    advice = {
+        "compute_fraction": min(1.0, response.time.clocked / response.seconds(top)),
+        "best_mhz": best,
+        "slowdown_percent": 100 * (response.seconds(best) / response.seconds(top) - 1),
+        "saving_percent": 100 * (1 - response.joules(best) / response.joules(top)),
+    }
+    return {
+        "case": name,
+        "rows": len(rows),
+        "mhz": clocks[::-1],
+        "seconds": asdict(response.time),
+        "watts": asdict(response.power),
+        "error_percent": {"mean": fmean(errors), "worst": max(errors)} if errors else None,
+        **(advice if several else dict.fromkeys(advice)),
+        "warnings": [f"{name}: {text}" for text in _doubts(rows, response)],
+    }
+
+
+def table_model(
+    table: Table,
+    wanted: str | None,
+    cores: int,
+    *,
+    idle_watts: float | None,
+    scope: str | None,
+    energy: EnergyBasis,
+) -> MachineModel:
+    """Return the model of a machine whose `cores`, all busy, drew the power of one case."""
+    cases = cases_of(table, wanted)
+    (name, rows), *others = cases.items()
+    if others:
+        cause = f"a machine file is made from one case, and here are {len(cases)}"
+        raise InputError(cause, place=table.name, remedy=f"Choose one, as in --case '{name}'.")
+    if not (scope := scope or table.scope):
+        remedy = "Give --scope, such as node or package+dram."
+        raise InputError("it does not say what its energy covers", place=table.name, remedy=remedy)
+    response, case = fit_response(rows), describe_case(name, rows, None)
+    curve = PowerCurve(**{key: watts / cores for key, watts in asdict(response.power).items()})
+    lowest = curve.watts(response.mhz[-1] / response.mhz[0])
+    if idle_watts and idle_watts > lowest * cores:
+        cause = f"{idle_watts:g} W is more than the {lowest * cores:.4g} W of the slowest run"
+        raise InputError(
+            cause, place="--idle-watts", remedy="Give it for the same cores and scope."
+        )
+    cautions = [f"It comes from one workload ({name}), whose power stands for every busy state."]
+    if not idle_watts:
+        cautions.append(
+            "Idle power was not given: an idle core counts as busy at the lowest clock."
+        )
+    usual, fraction = load_model(), case["compute_fraction"]
+    return replace(
+        usual,
+        format=FORMAT,
+        name=Path(table.name).stem,
+        origin=f"Fitted to {len(rows)} rows of the imported table {Path(table.name).name}",
+        scope=scope,
+        energy=energy,
+        mhz=response.mhz,
+        foreign_compute_fraction=usual.foreign_compute_fraction if fraction is None else fraction,
+        asleep_watts=idle_watts / cores if idle_watts else lowest,
+        computing=curve,
+        streaming=curve,
+        spinning=curve,
+        cautions=(*cautions, *case["warnings"]),
+    )
+
+
+def _doubts(rows: Sequence[Row], response: Response) -> list[str]:
+    by_clock: dict[int, list[Row]] = {}
+    for row in rows:
+        by_clock.setdefault(row.mhz, []).append(row)
+    doubts, times = [], [[row.seconds for row in same] for same in by_clock.values()]
+    if len(by_clock) == 1:
+        doubts.append("one clock tells nothing of others.")
+    if len(by_clock) == 2:
+        doubts.append("with two clocks the fit cannot be checked.")
+    if any(max(each) > _UNLIKE * min(each) for each in times):
+        doubts.append("runs at one clock differ widely. Tell them apart with --column case=NAME.")
+    off, mhz = max((_error(response, rows, mhz), mhz) for mhz in by_clock)
+    if off > _POOR_PERCENT:
+        doubts.append(f"the fit misses the energy at {mhz} MHz by {off:.0f}%. Go by the rows.")
+    return doubts
+
+
+def _error(response: Response, rows: Sequence[Row], mhz: int) -> float:
+    return 100 * abs(response.joules(mhz) / fmean(r.joules for r in rows if r.mhz == mhz) - 1)

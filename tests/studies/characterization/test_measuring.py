@@ -1,0 +1,58 @@
+"""Real runs, of the few profiles that a fit cannot do without."""
+
+import pytest
+
+from eemark.machine.model import load_model
+from eemark.studies.characterization import measuring, network
+from eemark.studies.characterization.covering import covering_set
+from tests.standins.rapl import RaplNode
+
+KEPT = ("survey-calls", "compute", "stream-memory", "spinning", "idle")
+
+
+@pytest.fixture
+def measure(characterize, eemark, monkeypatch):
+    def few(*arguments):
+        return [profile for profile in covering_set(*arguments) if profile.name in KEPT]
+
+    monkeypatch.setattr(measuring, "covering_set", few)
+    monkeypatch.setattr(network, "can_train", lambda: False)
+    monkeypatch.setattr("eemark.studies.executor.calibrate", lambda *_: 1e-3)
+    monkeypatch.chdir(eemark.folder)
+    for name in ("MPICC", "EEMARK_STATE_DIR"):
+        monkeypatch.setenv(name, eemark.environment[name])
+    monkeypatch.setenv("EEMARK_SYSROOT", str(eemark.folder / "root"))
+    common = ("-o", "out", "-n", 1, "--caches", "32K,1M")
+    return lambda *words, **options: characterize(*common, *words, **options)
+
+
+def test_an_emulated_sweep_resumes_and_says_what_it_is(measure, characterize, eemark):
+    words = ("--control", "emulated", "--seconds", "5ms")
+    found = measure(*words, "--steps", 2)  # the second call of the fixture resumes the first
+    assert len(list((eemark.folder / "out/runs").iterdir())) == 9
+    assert (found["points"], found["points_with_power"]) == (12, 4)
+    model, usual = load_model(found["file"]), load_model()
+    assert (model.energy, model.clock, model.mhz) == ("estimated", "emulated", usual.mhz)
+    assert model.asleep_watts == pytest.approx(usual.asleep_watts, rel=0.1)
+    assert "not calibrated" in characterize.text
+    assert "cannot resume" in measure(*words, "--steps", 3, status=2)
+
+
+def test_with_a_meter_and_no_clock_control(measure, characterize, eemark, monkeypatch):
+    def brief(profile, seconds, pace):  # a meter needs some time, whatever a pass takes
+        return scaled(profile, seconds, pace * (1e-4 if profile.name == "spinning" else 0.05))
+
+    from eemark.runner.benchmark import scaled
+
+    monkeypatch.setattr("eemark.studies.executor.scaled", brief)
+    with RaplNode(eemark.folder / "root", 100, None):
+        found = measure("--meter", "powercap:interval=5ms", "--seconds", "0.1")
+    model = load_model(found["file"])
+    assert (model.energy, model.clock, len(model.mhz)) == ("measured", "as found", 1)
+    assert {cost["mhz"] for cost in found["costs"]} == {None}
+    assert {error["left_out"] for error in found["errors"]} == {"kernels"}
+    assert any("cannot be told" in warning for warning in found["warnings"])
+    use = ("compute", "--machine-file", found["file"])
+    assert characterize("--predict", *use)["joules"] > 0
+    assert "as found" in characterize("--predict", *use, "--mhz", 2000, status=2)
+    assert "one clock" in characterize("--green-queue", *use, status=2)

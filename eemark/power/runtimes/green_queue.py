@@ -16,12 +16,13 @@ from eemark.power.runtimes.base import CLOCK_CONTROLS, Parameter, Runtime, ppm, 
 
 _RESULT_FORMAT = 1
 _MAX_BYTES = 256 << 20
+_NONE = "none"
 _BUSY = ("compute", "io", "sleep")
 _HOW_TO_PROFILE = "Run the same work with --library -o DIR, and give green-queue:from=DIR."
 
 
 def _loads(text: str) -> list[float] | None:
-    return [share(word) for word in text.split("/")] if text else None
+    return [share(word) for word in text.split("/")] if text != _NONE else None
 
 
 class GreenQueue(Runtime):
@@ -29,8 +30,8 @@ class GreenQueue(Runtime):
     policy = "green_queue"
     controls = CLOCK_CONTROLS
     takes: ClassVar[Mapping[str, Parameter]] = {
-        "from": Parameter(lambda text: text or None, ""),
-        "loads": Parameter(_loads, ""),
+        "from": Parameter(lambda text: None if text in ("", _NONE) else text, _NONE),
+        "loads": Parameter(_loads, _NONE),
         "margin": Parameter(share, "5%"),
     }
 

@@ -8,9 +8,11 @@ from typing import Any
 
 from eemark._base.availability import Availability, UnavailableError
 from eemark.power.clocks import Clocks
+from eemark.power.drivers import DRIVERS
 from eemark.power.drivers.base import to_mhz
 from eemark.power.drivers.cpufreq import PolicyDial
 from eemark.power.drivers.policy import Policy
+from eemark.power.ladders import levels_of
 from eemark.power.request import ClockRequest
 from eemark.power.scope import clock_domain
 from eemark.power.settings import SETTINGS
@@ -27,6 +29,11 @@ def probe(control: str, clock: ClockRequest, cpus: Sequence[int]) -> Availabilit
     except UnavailableError as error:
         return error.verdict(control)
     return Availability(control, "works", "{driver}, {lowest_mhz} to {top_mhz} MHz".format(**found))
+
+
+def ladder_mhz(control: str, cpu: int) -> list[int]:
+    """Return the clocks among which a rank on `cpu` could switch, from the top down."""
+    return [to_mhz(khz) for khz in levels_of(DRIVERS.load(control)().dial(cpu))]
 
 
 def probe_settings() -> list[Availability]:

@@ -30,6 +30,11 @@ _INLINE = "data:,"
 _KEEP = -1
 
 
+def as_data(model: TuningModel) -> str:
+    """Return a value for the parameter `model` that needs no file."""
+    return _INLINE + quote(model.to_text(), safe="")
+
+
 @lru_cache(maxsize=1)
 def _inline(text: str) -> TuningModel:
     return parse_tuning_model(unquote(text.removeprefix(_INLINE)), "the tuning model")
@@ -50,7 +55,7 @@ class Readex(Runtime):
         self.model = _inline(source) if source.startswith(_INLINE) else read_tuning_model(source)
 
     def for_agents(self, text: str) -> str:
-        inline = {"model": _INLINE + quote(self.model.to_text(), safe="")}
+        inline = {"model": as_data(self.model)}
         return str(replace(self._spec, parameters=self._spec.parameters | inline))
 
     def settings(self, mhz: Sequence[int], rank: int) -> dict[str, int | str]:

@@ -14,7 +14,7 @@ from eemark.studies.statistics import Figure
 from eemark.studies.tuning.goal import OBJECTIVES
 
 _Report = Mapping[str, Any]
-_MOST_INSIGNIFICANT = 8
+_MOST_INSIGNIFICANT = 5
 
 
 def show_tuning(report: _Report) -> None:

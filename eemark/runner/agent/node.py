@@ -21,7 +21,7 @@ from eemark.power.granted import confirm_slurm, probe_slurm, require_still_set
 from eemark.power.library import LibrarySetup
 from eemark.power.request import ClockRequest, NodeRequest
 from eemark.power.session import Applied, NodeSession
-from eemark.power.survey import probe
+from eemark.power.survey import ladder_mhz, probe
 from eemark.runner.agent.roster import Roster
 from eemark.runner.agent.watch import Watch
 from eemark.runner.processes import end_job
@@ -78,6 +78,9 @@ class Node:
             for name in controls
         )
         return {"verdicts": list(map(asdict, verdicts))}
+
+    def driver_ladder(self, control: str) -> Message:
+        return {"mhz": ladder_mhz(control, min(os.sched_getaffinity(0)))}
 
     def driver_doctor(self, switching: bool) -> Message:
         from eemark.runner.agent.examine import examine

@@ -54,6 +54,9 @@ def verdict(rows: Sequence[Row], goal: Goal, dynamic: bool) -> tuple[str, str]:
     noun = OBJECTIVES[goal.objective]
     if low is None:
         return "unclear", f"{subject} met {other} once, which gives no interval"
+    overall = find(rows, role, REFERENCE)
+    if low > 0 and overall and overall["gain"]["value"] <= 0:
+        return "unclear", f"{subject} beats the search's static setting, but not the reference"
     if low > 0:
         return "gain", f"{subject} beats {other}: {value:.1f}% less {noun}, {_range(low, high)}"
     if high < 0:
@@ -63,9 +66,15 @@ def verdict(rows: Sequence[Row], goal: Goal, dynamic: bool) -> tuple[str, str]:
     return "unclear", f"{subject} cannot be told from {other}: {span}"
 
 
-def broken_limits(rows: Sequence[Row], goal: Goal) -> list[str]:
-    """The limit guided the choice, but only these runs tell whether it held."""
-    return [
+def refuted(rows: Sequence[Row], goal: Goal) -> list[str]:
+    """Return a warning for each prediction that these runs did not bear out."""
+    static = find(rows, STATIC, REFERENCE)
+    misled = static and (static["gain"]["high"] or 0) < 0
+    note = (
+        "The search's best static setting is worse than the reference, so noise or the fit misled "
+        "it. Begin anew on a quiet node, with more --repetitions or with --exhaustive."
+    )
+    return [note] * bool(misled) + [
         f"The {row['role']} run was {row['overhead']['value']:.1f}% slower than the reference, "
         f"and the limit is {goal.max_slowdown:g}%."
         for row in rows

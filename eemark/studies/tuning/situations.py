@@ -52,7 +52,7 @@ def find_regions(references: Sequence[Run], shortest: float) -> list[Region]:
 
 
 def tabulate(searched: Searched, owners: Collection[Context], space: Space) -> dict[Context, Table]:
-    """Return the effort of each of `owners` in all of `space`, from the medians of the runs."""
+    """Return the effort of each of `owners` in all of `space`."""
     tables: dict[Context, dict[Configuration, Effort]] = {owner: {} for owner in owners}
     for line in space.at([0]):
         runs = {
@@ -109,4 +109,7 @@ def _efforts(run: Run, owners: Collection[Context]) -> dict[Context, Effort]:
 
 
 def _typical(efforts: Sequence[Effort]) -> Effort:
-    return Effort(median(each.seconds for each in efforts), median(e.joules for e in efforts))
+    """A disturbance only ever adds time, but a meter errs either way."""
+    met = [each for each in efforts if each.seconds] or [Effort(0.0, 0.0)]
+    seconds = min(each.seconds for each in met)
+    return Effort(seconds, seconds and seconds * median(e.joules / e.seconds for e in met))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from eemark._base.errors import InputError
-from eemark.power.tuning_model import Configuration
+from eemark._base.errors import InputError, RunError
+from eemark.power.runtimes.readex import as_data
+from eemark.power.tuning_model import Configuration, TuningModel
 from eemark.runner.job import Job
 from eemark.runner.metering import asked_meters, job_model
-from eemark.studies.campaign.clocks import node_clocks
+from eemark.runner.session import Session
 
-_MOST_CLOCKS = 32
 _NO_UNCORE_MODEL = "an emulated machine has no uncore clock"
 _ONE_THREAD = "a profile's kernels have one thread"
 
@@ -76,13 +76,20 @@ def make_space(
 
 
 def _clocks(job: Job, asked: Sequence[int]) -> tuple[int, ...]:
-    if job.control != "emulated":
-        return _descending(asked or node_clocks(job, _MOST_CLOCKS))
-    levels = job_model(job, asked_meters(job)).mhz
-    if odd := [mhz for mhz in asked if mhz not in levels]:
-        remedy = f"Choose from: {', '.join(map(str, levels))}."
-        raise InputError(f"the model has no clock of {odd[0]} MHz", place="--mhz", remedy=remedy)
-    return _descending(asked or levels)
+    offered = job_model(job, asked_meters(job)).mhz if job.control == "emulated" else _ladder(job)
+    if odd := [mhz for mhz in asked if mhz not in offered]:
+        remedy = f"Choose from: {', '.join(map(str, offered))}."
+        raise InputError(f"there is no clock of {odd[0]} MHz", place="--mhz", remedy=remedy)
+    return _descending(asked or offered)
+
+
+def _ladder(job: Job) -> tuple[int, ...]:
+    """Return the clocks that the readex runtime can switch to on every node."""
+    with Session(replace(job, runtime=f"readex:model={as_data(TuningModel())}")) as session:
+        first, *others = session.fleet.ask("ladder", control=session.control)
+    if not (common := set(first["mhz"]).intersection(*(other["mhz"] for other in others))):
+        raise RunError("the nodes have no clock in common", remedy="Tune on one kind of node.")
+    return _descending(list(common))
 
 
 def _descending(values: Sequence[int]) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -169,15 +170,19 @@ def _report(
         "failed_runs": sum(not run.complete for run in confirming),
         "outcome": outcome,
         "verdict": sentence + (f" ({', '.join(labels)})." if labels else "."),
-        "warnings": confirmation.broken_limits(rows, goal) + _warnings(searched, confirming),
+        "warnings": confirmation.refuted(rows, goal) + _warnings(searched, confirming),
     }
 
 
 def _warnings(searched: Mapping[Configuration, Sequence[Run]], more: Sequence[Run]) -> list[str]:
     runs = [*(run for own in searched.values() for run in own), *more]
-    notes = [text for text in runs[0].warnings if all(text in run.warnings for run in runs[:2])]
-    if odd := sum(bool(set(run.warnings) - set(notes)) for run in runs):
-        notes.append(f"{odd} of {len(runs)} runs have warnings of their own, in their result.json.")
+    alike: dict[str, list[str]] = {}  # warnings that differ only in their figures are one
+    for text in (text for run in runs for text in run.warnings):
+        alike.setdefault(re.sub(r"[\d.]+", "", text), []).append(text)
+    notes = [
+        texts[0] + f" ({len(texts)} of {len(runs)} runs)" * (len(texts) < len(runs))
+        for texts in alike.values()
+    ]
     if len(runs[0].data["groups"]) > 1:
         notes.append(
             "The prediction adds up mean times over all ranks, and does not know which group "

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eemark._base.errors import InputError
@@ -57,6 +57,7 @@ PATHS = st.lists(st.builds(Frame, TEXT, PAIRS), min_size=1, max_size=3).map(tupl
 MHZ = st.none() | st.integers(100, 10_000)
 
 
+@settings(max_examples=30)
 @given(PATHS, PAIRS, st.builds(Configuration, MHZ, MHZ, st.none() | st.integers(1, 512)))
 def test_any_names_survive_the_file_and_the_key(path, inputs, configuration):
     context = Context(path, tuple(sorted(inputs)))

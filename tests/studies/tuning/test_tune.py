@@ -2,10 +2,12 @@
 
 import copy
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
+from eemark.machine.model import DEFAULT_MODEL
 from eemark.power.tuning_model import read_tuning_model
 from eemark.studies.runs import load_runs
 from eemark.studies.tuning import confirmation
@@ -13,14 +15,20 @@ from eemark.studies.tuning.goal import Goal
 from tests.conftest import make_eemark
 
 QUICK = ("-n", 1, "--control", "emulated", "--repetitions", 1, "-o", "out")
-TWO_BLOCKS = ("--blocks", 2, "--max-blocks", 2)
+ONE_BLOCK = ("--blocks", 1, "--max-blocks", 1)
 
 
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory, build_dir, marked):
     eemark = make_eemark(tmp_path_factory.mktemp("tuned"), build_dir)
-    # Nothing that a busy machine does to three runs may hide the two kinds of phase.
-    options = (*QUICK, *TWO_BLOCKS, "--objective", "edp", "--mhz", "2500,1500", "--repetitions", 3)
+    # Here computing is dear when slow and streaming when fast, by more than any noise can hide.
+    text = DEFAULT_MODEL.read_text()
+    for state, base, dynamic in (("computing", 30, 0.1), ("streaming", 0.5, 30)):
+        curve = f"{state} = {{ base = {base}, dynamic = {dynamic} }}"
+        text = re.sub(rf"(?m)^{state} = .*", curve, text)
+    (eemark.folder / "stark.toml").write_text(text)
+    options = (*QUICK, *ONE_BLOCK, "--objective", "edp", "--mhz", "2500,1500", "--repetitions", 2)
+    options += ("--machine-file", "stark.toml")
     return eemark, options, eemark.json("tune", *options, "--", marked)
 
 
@@ -33,7 +41,7 @@ def test_a_marked_program_is_tuned_by_its_phase_identifier(tuned):
     predicted = report["predicted"]
     assert report["dynamic"]
     assert predicted["potential"] > predicted["potential_without_identifiers"]
-    assert (report["confirmed"][0]["role"], report["confirmed"][0]["n"]) == ("tuned", 2)
+    assert (report["confirmed"][0]["role"], report["confirmed"][0]["n"]) == ("tuned", 1)
     assert report["verdict"].endswith("(emulated clock, estimated energy).")
     model = read_tuning_model(eemark.folder / report["model"])
     assert (model.energy, model.clock, model.objective) == ("estimated", "emulated", "edp")
@@ -68,7 +76,19 @@ def test_only_an_interval_clear_of_zero_is_a_gain(tuned, joules, outcome):
     runs += [run(role, n, 100) for n in range(3) for role in ("best static", "reference")]
     rows = confirmation.gains(runs, Goal())
     assert confirmation.verdict(rows, Goal(), dynamic=True)[0] == outcome
-    assert bool(confirmation.broken_limits(rows, Goal(max_slowdown=1))) == (outcome != "loss")
+    assert bool(confirmation.refuted(rows, Goal(max_slowdown=1))) == (outcome != "loss")
+
+
+def test_beating_a_badly_chosen_static_setting_is_no_gain(tuned):
+    real = load_runs([tuned[0].folder / "out"])[0]
+    runs = [
+        replace(real, data=real.data | {"joules": j + n}, parameters={"role": role}, repetition=n)
+        for role, j in (("tuned", 105), ("best static", 110), ("reference", 100))
+        for n in range(3)
+    ]
+    rows = confirmation.gains(runs, Goal())
+    assert confirmation.verdict(rows, Goal(), dynamic=True)[0] == "unclear"
+    assert "misled" in confirmation.refuted(rows, Goal())[0]
 
 
 def test_alternating_is_searched_in_a_third_of_the_runs(eemark):

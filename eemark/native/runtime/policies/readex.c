@@ -73,4 +73,13 @@ static int start(void)
     return policy->outside.level;
 }
 
-const em_policy em_policy_readex = {.start = start};
+/* The barrier that ends an iteration of the engine's is outside all kernels. */
+static em_timeouts enter(const em_call *call)
+{
+    (void)call;
+    if (em.hosted && em.position < 0)
+        em_set_level(em.work_level = em_region_policy.outside.level);
+    return (em_timeouts){EM_NEVER, EM_NEVER, EM_NEVER};
+}
+
+const em_policy em_policy_readex = {.start = start, .enter = enter};

@@ -18,6 +18,7 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	@PATH="$(abspath $(BIN)):$$PATH" .ci/tidy
 
 format: $(VENV)/.dev-installed
 	$(BIN)/ruff check --fix-only .

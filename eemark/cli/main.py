@@ -42,6 +42,7 @@ COMMANDS = {
         "batch": "write a Slurm script for a run, a campaign or a suite",
         "doctor": "say what can be measured and controlled here, and how to get the rest",
         "restore": "undo the settings of a run that crashed",
+        "completion": "print a script that completes commands and options in your shell",
     },
     "Use a meter's log": {
         "energy": "joules, seconds and mean watts of a meter log",

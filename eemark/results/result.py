@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -93,6 +92,8 @@ def read_checked(file: Path, schema: Path, newest: int, part: str = "") -> dict[
         data = json.loads(content, parse_float=_finite, parse_constant=_finite, parse_int=_bounded)
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}", place=str(file), remedy=_UNTOUCHED) from None
+    if b"\\ud" in content or b"\\uD" in content:  # half of a surrogate pair cannot be printed
+        data = json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
     if not isinstance(data, dict) or "format" not in data:
         raise InputError("not a file of eemark's", place=str(file), remedy=_UNTOUCHED)
     require_format(data["format"], newest, str(file))
@@ -115,8 +116,9 @@ def _validator(path: Path, part: str) -> Callable[[object], object]:
 
 
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:20]} is not a finite number")
+    """No real figure is near these limits, and products of figures within them stay finite."""
+    if (number := float(text)) and not 1e-40 < abs(number) < 1e40:
+        raise ValueError(f"{text[:20]} is not a finite number of a plausible size")
     return number
 
 

@@ -35,6 +35,7 @@ class Store:
             parent = self._target if self._existed else self._target.parent
             self.staging = parent.absolute() / f".eemark-{secrets.token_hex(6)}.partial"
             self.staging.mkdir(parents=True)
+            self.staging.rmdir()  # until a node's agent knows of it, nobody would clean it up
         except OSError as error:
             cause, remedy = f"cannot write here: {error.strerror}", "Name another folder with -o."
             raise InputError(cause, place=str(self._target), remedy=remedy) from None

@@ -12,7 +12,9 @@ from eemark.cli.main import SUMMARIES, command_parser, main
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_each_commands_example_is_valid(name):
     parser = command_parser(name)
-    words = shlex.split(import_module(parser.get_default("main").__module__).EXAMPLE)
+    words = shlex.split(
+        import_module(parser.get_default("main").__module__).EXAMPLE.partition(" > ")[0]
+    )
     assert words[:2] == ["eemark", name]
     assert parser.parse_args(words[2:]).json is False
 
@@ -89,3 +91,15 @@ def test_what_starts_often_imports_little(module, heavy):
     code = "import json, sys, mpi4py; mpi4py.rc.initialize = False; "
     code += f"import {module}; print(json.dumps(list(sys.modules)))"
     assert not heavy & set(json.loads(subprocess.check_output([sys.executable, "-c", code])))
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("doc", "doctor"), ("run --runt", "--runtime"), ("run quick --control emu", "emulated")],
+)
+def test_bash_completes(eemark, typed, offered):
+    words = ["eemark", *typed.split()]
+    script = eemark("completion", "bash").stdout
+    script += f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}\n"
+    script += '_shtab_eemark; echo "${COMPREPLY[@]}"'
+    assert subprocess.check_output(["bash"], input=script, text=True).split() == [offered]

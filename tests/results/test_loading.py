@@ -18,6 +18,11 @@ def test_the_ranks_file_meets_the_schema(stored):
     assert [core["ranks"] for core in load_ranks(stored)["cores"]] == [1]
 
 
+def test_a_name_that_was_not_unicode_can_be_printed(stored, tmp_path):
+    (tmp_path / "result.json").write_text(json.dumps(stored.data | {"warnings": ["a\udcff"]}))
+    assert load_result(tmp_path).warnings == ["a?"]
+
+
 def test_a_key_from_a_later_release_does_no_harm(stored, tmp_path):
     (tmp_path / "result.json").write_text(json.dumps(stored.data | {"new": 1}))
     assert load_result(tmp_path).scores == stored.scores
@@ -29,6 +34,7 @@ def test_a_key_from_a_later_release_does_no_harm(stored, tmp_path):
         ({"format": 2}, "upgrade"),
         ({"joules": 0}, "joules"),
         ({"seconds": float("nan")}, "finite"),
+        ({"joules": 1e300}, "plausible"),
         ({"seconds": None}, "seconds"),
         ({"energy": {"source": "guessed", "scope": None, "meter": "x"}}, "source"),
     ],

@@ -9,7 +9,7 @@ import pytest
 
 from eemark import load_result
 from tests.runner.endings import assert_nothing_left, processes_of
-from tests.support import wait_for
+from tests.support import ROOT, require, wait_for
 
 TWO = ("-n", 2, "--oversubscribe")
 
@@ -98,3 +98,15 @@ def test_a_full_disk_under_the_result(eemark):
     )
     assert run.stdout.split() == ["status", "1", "f"]
     assert "cannot store the result: No space left" in run.stderr
+
+
+def test_random_faults_at_random_moments(eemark):
+    """The short form of benchmarks/faults.py."""
+    if subprocess.run([require("unshare"), "--map-root-user", "--mount", "true"]).returncode:
+        pytest.skip("cannot make a mount namespace here")
+    if not os.sched_getaffinity(0) >= {0, 1}:
+        pytest.skip("the stand-in node has CPUs 0 and 1")
+    line = [sys.executable, "-m", "benchmarks.faults", "--count", "6", "--mpi", "bundled"]
+    environment = eemark.environment | {"PYTHONPATH": str(ROOT)}
+    run = subprocess.run(line, cwd=eemark.folder, env=environment, capture_output=True, text=True)
+    assert run.stdout.endswith("; 0 left harm\n"), run.stdout + run.stderr

@@ -1,7 +1,7 @@
 """From a wheel, in another folder, as an ordinary user."""
 
 import os
-import shutil
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from eemark import load_result
-from tests.support import ROOT
+from tests.support import ROOT, require
 
 NOBODY = 65534
 
@@ -37,17 +37,25 @@ def installed():
         yield Path(name)
 
 
-def as_ordinary_user():
-    """Root keeps the right to read, since Python itself may be installed in root's home."""
+def as_ordinary_user(spare):
+    """Python may lie in root's home. A mount namespace shows it, and no more, to the user."""
     if os.geteuid() != 0:
         return []
-    if not shutil.which("setpriv"):
-        pytest.skip("setpriv is not installed")
-    keep = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
-    return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *keep]
+    if subprocess.run([require("unshare"), "--mount", "true"]).returncode:
+        pytest.skip("cannot make a mount namespace here")
+    needed = [Path(sys.base_prefix), Path(sys.prefix)]
+    closed = {up for path in needed for up in path.parents if not up.stat().st_mode & 1}
+    steps = [["mkdir", "-p", spare / str(n)] for n in range(2)]
+    steps += [["mount", "--bind", path, spare / str(n)] for n, path in enumerate(needed)]
+    steps += [["mount", "-t", "tmpfs", "none", up] for up in closed if not closed & {*up.parents}]
+    for n, path in enumerate(needed):
+        steps += [["mkdir", "-p", path], ["mount", "--bind", spare / str(n), path]]
+    script = " && ".join([*(shlex.join(map(str, step)) for step in steps), 'exec "$@"'])
+    drop = [require("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    return ["unshare", "--mount", "sh", "-c", script, "sh", *drop]
 
 
-def test_quick_runs_in_any_folder(installed, mpi):
+def test_quick_runs_in_any_folder(installed, mpi, tmp_path):
     environment = {
         "PATH": os.defpath,
         "HOME": str(installed),
@@ -67,7 +75,10 @@ def test_quick_runs_in_any_folder(installed, mpi):
     ]
     output = installed / Path(mpi).name
     subprocess.run(
-        [*as_ordinary_user(), *line, "-o", output], cwd=installed, env=environment, check=True
+        [*as_ordinary_user(tmp_path), *line, "-o", output],
+        cwd=installed,
+        env=environment,
+        check=True,
     )
     assert load_result(output).scores.combined > 0
     assert output.stat().st_uid != 0

@@ -1,0 +1,44 @@
+"""`eemark completion`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+from eemark.cli.list_command import TOPICS
+from eemark.cli.main import SUMMARIES, command_parser
+from eemark.cli.output import print_json
+
+EXAMPLE = "eemark completion bash > ~/.local/share/bash-completion/completions/eemark"
+
+_NAMED = {"runtime": "runtimes", "control": "controls", "meter": "meters", "launcher": "launchers"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+
+
+def main(args: argparse.Namespace) -> int:
+    import shtab
+
+    whole = argparse.ArgumentParser(prog="eemark")
+    commands = whole.add_subparsers()
+    for name, summary in SUMMARIES.items():
+        parser = command_parser(name)
+        _offer_values(parser._actions, shtab.FILE)
+        commands.add_parser(name, parents=[parser], add_help=False, help=summary)
+    script = shtab.complete(whole, args.shell)
+    if args.json:
+        print_json({"shell": args.shell, "script": script})
+    else:
+        print(script)
+    return 0
+
+
+def _offer_values(actions: Sequence[argparse.Action], files: dict[str, str]) -> None:
+    """Names where eemark knows them, and files for any other text."""
+    for action in actions:
+        if topic := _NAMED.get(action.dest):
+            action.choices = [row["name"] for row in TOPICS[topic](argparse.Namespace())]
+        elif action.choices is None and action.type is None and action.nargs != 0:
+            vars(action)["complete"] = files

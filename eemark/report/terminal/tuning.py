@@ -96,7 +96,7 @@ def _show_confirmed(report: _Report) -> None:
         for row in report["confirmed"]
     ]
     if rows:
-        layout.grid(["confirmed, with 95% intervals", "pairs", *columns.values()], rows)
+        layout.grid(["confirmed (95% interval)", "pairs", *columns.values()], rows)
 
 
 def _percent(figure: Figure) -> str:

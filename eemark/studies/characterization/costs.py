@@ -1,7 +1,7 @@
 """The plain fit: what a call, an operation, a byte and an irregular access each cost.
 
 seconds = (core^p + memory^p)^(1/p)      p = 1: nothing overlaps; a large p: the roofline
-core    = the call + operations of a unit + elements of an idiom, by the level of their block
+core    = the call + operations of a unit + elements of an idiom, by the level that serves them
 memory  = bytes, by the level of their buffers
 watts   = the curves of computing and of that level, mixed by their shares of the time
 """
@@ -108,7 +108,7 @@ def _amounts(load: Load) -> dict[Key, float]:
     if load.unit:
         amounts[load.unit, 0] = load.operations
     if load.idiom:
-        amounts[load.idiom, load.block_level] = load.elements
+        amounts[load.idiom, load.reach] = load.elements
     return amounts
 
 

@@ -21,9 +21,10 @@ from eemark.profile.model import Group, Profile, Repeat
 from eemark.studies.characterization.loads import IDIOMS, level_names
 
 IDLE, SPINNING = "idle", "spinning"
+# Every idiom and unit comes twice, so that one can be left out to check the fit of the other.
 _STREAM = "add_double_1"
 _INTENSITIES = ("copy_double", _STREAM, *(f"muladd_double_{n}" for n in (4, 16, 64, 256)))
-_ACCESSES = tuple(f"{idiom}_double" for idiom in IDIOMS)
+_ACCESSES = tuple(f"{idiom}_{kind}" for idiom in IDIOMS for kind in ("double", "single"))
 _UNITS = (
     *("add_double_64", "mul_single_16", "div_double_4", "div_single_16", "sqrt_double_4"),
     *("sqrt_single_16", "add_int32_64", "add_int64_64", "muladd_int32_16", "muladd_int64_16"),
@@ -33,7 +34,7 @@ _SMALLEST_BLOCK = 1 << 10
 _MEMORY_BLOCK = 4 << 20
 _BEYOND_CACHE = 4
 _TURN_SECONDS = 0.004  # of a kernel in a survey: its first, cold call must count for little
-_MOST_REPEATS = 400
+_MOST_REPEATS = 300
 
 
 def cache_shares(ranks: int) -> tuple[int, ...]:
@@ -64,7 +65,7 @@ def covering_set(caches: Sequence[int], seconds: float, catalogue: Catalogue) ->
     small = (_SMALLEST_BLOCK, _SMALLEST_BLOCK)
     profiles = [profile("survey-calls", _INTENSITIES[:4], *small)]
     for level, shape in shapes.items():
-        units = _UNITS if shape is first else ()
+        units = _UNITS if level in ("L1", "L2") else ()
         profiles.append(profile(f"survey-{level}", (*_INTENSITIES, *_ACCESSES, *units), *shape))
         profiles.append(profile(f"stream-{level}", [_STREAM], *shape))
     return [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -13,12 +12,13 @@ import numpy as np
 from eemark.machine.model import FORMAT, MachineModel, PowerCurve, load_model
 from eemark.studies.characterization import network
 from eemark.studies.characterization.costs import BYTE, OPERATION, Costs, Sample, fit_costs
-from eemark.studies.characterization.curves import fit_power, fit_power_mix, ladder
+from eemark.studies.characterization.curves import TimeCurve, fit_power, fit_power_mix, ladder
 from eemark.studies.characterization.file import Characterization, Error, Fit
-from eemark.studies.characterization.loads import load_of
+from eemark.studies.characterization.loads import Load, load_of
 from eemark.studies.characterization.readings import Readings
 
 _FOLDS = 5
+_POOR_PERCENT = {"seconds": 30, "watts": 10}
 _CLEARLY_BETTER = 0.95  # of the plain fit's error: a smaller gain may be luck
 
 Split = tuple[list[Sample], list[Sample]]  # fitted, and left out
@@ -40,15 +40,29 @@ def fit_machine(readings: Readings) -> tuple[MachineModel, Characterization]:
     found = Characterization(
         readings.cores, readings.ranks, readings.caches, fit, tuple(errors), points
     )
-    return _meter_model(readings, fit.costs, samples), found
+    model = _meter_model(readings, fit.costs, samples)
+    return replace(model, cautions=(*model.cautions, *_poor_fits(errors))), found
+
+
+def _poor_fits(errors: Sequence[Error]) -> list[str]:
+    """The meter's watts reach every result, and so do the peaks, which come from the times."""
+    words = {("seconds", "plain"): "times", ("watts", "meter"): "watts"}
+    return [
+        f"Its {words[e.of, e.fit]} were off by {e.mean:.0f}% on kernels left out of the fit."
+        for e in errors
+        if (e.of, e.fit) in words and e.left_out == "kernels" and e.mean > _POOR_PERCENT[e.of]
+    ]
 
 
 def _without_kernels(samples: Sequence[Sample]) -> Iterator[Split]:
     """Each fold loses whole kernels, at all clocks, as a profile that was not run has none."""
-    loads = list(dict.fromkeys(sample.load for sample in samples))
-    random.Random(0).shuffle(loads)
     metered = {sample.load for sample in samples if sample.watts}
-    loads.sort(key=metered.__contains__)  # so that every fold gets its share of these
+
+    def kind(load: Load) -> tuple[object, ...]:
+        level = 0 if load.unit not in ("", "add", OPERATION) else load.level
+        return load in metered, level, load.idiom, load.unit, load.operations / load.elements
+
+    loads = sorted(dict.fromkeys(sample.load for sample in samples), key=kind)  # and dealt out
     for fold in range(_FOLDS):
         yield _split(samples, [sample.load in loads[fold::_FOLDS] for sample in samples])
 
@@ -129,13 +143,17 @@ def _meter_model(readings: Readings, costs: Costs, samples: Sequence[Sample]) ->
         clock=readings.clock,
         cautions=readings.cautions,
         mhz=ladder(min(clocks), top),
-        double_operations_per_second=1 / max(operation.seconds(1), 1e-15),
-        memory_bytes_per_second=1 / max(byte.seconds(1), 1e-15),
+        double_operations_per_second=_rate(operation, usual.double_operations_per_second),
+        memory_bytes_per_second=_rate(byte, usual.memory_bytes_per_second),
         asleep_watts=readings.asleep_watts,
         spinning=fit_power([mhz / top for mhz in readings.spinning], [*readings.spinning.values()]),
     )
     computing, streaming = _busy_curves(model, [sample for sample in samples if sample.watts])
     return replace(model, computing=computing, streaming=streaming)
+
+
+def _rate(cost: TimeCurve, assumed: float) -> float:
+    return 1 / cost.seconds(1) if cost.seconds(1) else assumed
 
 
 def _busy_curves(model: MachineModel, metered: Sequence[Sample]) -> list[PowerCurve]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from eemark._base.errors import InputError
+from eemark._base.units import format_seconds, parse_seconds
 from eemark.kernels.names import Kernel
+from eemark.power.runtimes.readex import SHORTEST
 from eemark.power.tuning_model import TuningModel
 from eemark.studies.characterization.curves import fit_power, fit_time
 from eemark.studies.characterization.loads import Load, Point, level_names, load_of
@@ -23,11 +25,13 @@ def choose_clocks(placed: Placed, max_slowdown: float | None) -> dict[str, Any]:
         cause = "the machine was measured at one clock, so there is none to choose"
         raise InputError(cause, remedy="Characterise it with a --control that sets clocks.")
     kernels = dict.fromkeys(kernel for group in placed.plan.groups for kernel in group.kernels)
+    phases = [_phase(placed, kernel, max_slowdown) for kernel in kernels]
+    slowed = {phase["name"] for phase in phases if phase["mhz"] < placed.model.mhz[0]}
     return {
         **placed.labels(),
         "max_slowdown_percent": max_slowdown,
-        "phases": [_phase(placed, kernel, max_slowdown) for kernel in kernels],
-        "warnings": placed.warnings(),
+        "phases": phases,
+        "warnings": placed.warnings() + _too_brief(placed, slowed),
     }
 
 
@@ -68,6 +72,20 @@ def _phase(placed: Placed, kernel: Kernel, max_slowdown: float | None) -> dict[s
         "slowdown_percent": 100 * (response.seconds(mhz) / response.seconds(top) - 1),
         "saving_percent": 100 * (1 - response.joules(mhz) / response.joules(top)),
     }
+
+
+def _too_brief(placed: Placed, slowed: set[str]) -> list[str]:
+    longest: dict[str, float] = {}
+    for repeat in (each for group in placed.profile.groups for each in group.sequence):
+        if (name := repeat.kernel.name) in slowed:
+            seconds = repeat.times * placed.found.fit.seconds(placed.load(repeat.kernel), 1.0)
+            longest[name] = max(seconds, longest.get(name, 0))
+    return [
+        f"{name} lasts about {format_seconds(seconds)} at a time, and readex does not switch for "
+        f"less than {SHORTEST}. Repeat it, or use a static clock."
+        for name, seconds in longest.items()
+        if seconds < parse_seconds(SHORTEST)
+    ]
 
 
 def _response(placed: Placed, nearest: Point) -> Response:

@@ -36,7 +36,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Load:
-    """One call. `level` holds its buffers, and `block_level` the blocks that it jumps about in.
+    """One call. `level` holds its buffers, and `reach` serves its jumps about a block.
 
     `operations` are weighted as in `kernels.counts.demand`, and `unit` says which kind they are.
     """
@@ -47,7 +47,7 @@ class Load:
     elements: int
     idiom: str
     level: int
-    block_level: int
+    reach: int
 
 
 def level_names(caches: Sequence[int]) -> list[str]:
@@ -64,14 +64,16 @@ def describe(kernel: Kernel, block_bytes: int, buffer_bytes: int, caches: Sequen
     else:
         unit = f"{_INTEGER_UNITS.get(family, family)}_{kernel.type.name}"
     blocks = 2 * block_bytes + data_block_bytes(kernel, block_bytes)
+    level = sum(blocks * buffer_bytes / block_bytes > size for size in caches)
+    reach = sum(blocks > size for size in caches)
     return Load(
         unit=unit if operations and not idiom else "",
         operations=operations,
         bytes=moved,
         elements=block_bytes // kernel.type.bytes,
         idiom=idiom,
-        level=sum(blocks * buffer_bytes / block_bytes > size for size in caches),
-        block_level=sum(blocks > size for size in caches),
+        level=level,
+        reach=reach if reach < len(caches) - 1 else level,  # a large block is still cold
     )
 
 

@@ -43,7 +43,7 @@ def can_train() -> bool:
 def features(load: Load, speed: float, core_share: float) -> list[float]:
     """Return the inputs, each about -1 to 1."""
     intensity = math.log2(1 + load.operations / max(1, load.bytes)) / 4
-    sizes = [load.level / 2 - 1, load.block_level / 2 - 1, load.bytes / load.elements / 16 - 1]
+    sizes = [load.level / 2 - 1, load.reach / 2 - 1, load.bytes / load.elements / 16 - 1]
     idioms = [float(load.idiom == idiom) for idiom in IDIOMS]
     return [intensity, speed, 2 * core_share - 1, *sizes, *idioms]
 
@@ -52,6 +52,7 @@ def train(inputs: Sequence[Sequence[float]], factors: Sequence[float]) -> Networ
     """The same points always give the same network."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
     learner = MLPRegressor(
         hidden_layer_sizes=(_HIDDEN,),
@@ -61,7 +62,7 @@ def train(inputs: Sequence[Sequence[float]], factors: Sequence[float]) -> Networ
         max_iter=150,
         random_state=0,
     )
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), threadpool_limits(1):  # threads only slow so small a fit
         warnings.simplefilter("ignore", ConvergenceWarning)  # left-out points judge it
         learner.fit(inputs, np.log(factors))
     hidden, output = (

@@ -2,6 +2,7 @@
 
 import random
 from functools import cache
+from unittest.mock import patch
 
 from eemark.kernels.catalogue import load_catalogue
 from eemark.studies.characterization.covering import IDLE, SPINNING, covering_set
@@ -17,7 +18,7 @@ BYTE_SECONDS = (1 / 200e9, 1 / 80e9, 1 / 40e9, 1 / 10e9)
 
 def truth(load, speed):
     """Return a call's seconds and watts. Of the levels, only memory ignores the clock."""
-    access = load.elements * 2e-10 * (1 + load.block_level) if load.idiom else 0
+    access = load.elements * 2e-10 * (1 + load.reach) if load.idiom else 0
     core = (3e-8 + access + bool(load.unit) * load.operations * OPERATION_SECONDS) / speed
     memory = load.bytes * BYTE_SECONDS[load.level] / (1 if load.level == 3 else speed)
     joules = core * (3 + 4 * speed**3) + memory * (3 + load.level / 2 + 3 * speed**3)
@@ -52,7 +53,5 @@ def readings(clocks=CLOCKS, noise=0.0, bend=lambda load: 1, **labels):
 @cache
 def fitted():
     """The plain fit is exact here, so no network is tried."""
-    from unittest.mock import patch
-
     with patch("eemark.studies.characterization.network.can_train", return_value=False):
         return fit_machine(readings())

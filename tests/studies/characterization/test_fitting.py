@@ -35,10 +35,20 @@ def test_known_energies_per_operation_and_byte_are_found_again():
     assert costs["L2 byte", 1000]["per_second"] == pytest.approx(80e9 / 3, rel=0.01)
 
 
-def test_errors_are_those_of_points_that_the_fit_has_not_seen():
-    _, found = fitted()
-    assert mean_error(found, "seconds", "plain", "clocks") < 0.1
-    assert mean_error(found, "seconds", "plain", "kernels") > 1  # an idiom then has a stand-in
+def test_errors_are_those_of_points_that_the_fit_has_not_seen(monkeypatch):
+    assert mean_error(fitted()[1], "joules", "plain", "clocks") < 1
+    assert mean_error(fitted()[1], "seconds", "plain", "kernels") < 1
+    monkeypatch.setattr("eemark.studies.characterization.network.can_train", lambda: False)
+    # Two kernels that alone share a cost: a fit to both would be off by 100% at the most.
+    odd = readings(bend=lambda load: 9 if (load.unit, load.level) == ("div_int64", 0) else 1)
+    _, found = fit_machine(odd)
+    assert max(error.worst for error in found.errors if error.left_out == "kernels") > 700
+
+
+def test_a_poor_fit_says_so_in_its_file(monkeypatch):
+    monkeypatch.setattr("eemark.studies.characterization.network.can_train", lambda: False)
+    model, _ = fit_machine(readings(clocks=(3000,), bend=lambda load: 1 + 3 * (load.bytes % 7)))
+    assert "Its times were off by" in model.warnings()[0]
 
 
 def test_a_network_is_kept_where_it_predicts_better_and_is_stored_as_numbers(tmp_path):

@@ -1,10 +1,14 @@
 """Real runs, of the few profiles that a fit cannot do without."""
 
+import json
+import os
+
 import pytest
 
 from eemark.machine.model import load_model
 from eemark.studies.characterization import measuring, network
 from eemark.studies.characterization.covering import covering_set
+from tests.standins.cpufreq import CpufreqNode
 from tests.standins.rapl import RaplNode
 
 KEPT = ("survey-calls", "compute", "stream-memory", "spinning", "idle")
@@ -17,7 +21,6 @@ def measure(characterize, eemark, monkeypatch):
 
     monkeypatch.setattr(measuring, "covering_set", few)
     monkeypatch.setattr(network, "can_train", lambda: False)
-    monkeypatch.setattr("eemark.studies.executor.calibrate", lambda *_: 1e-3)
     monkeypatch.chdir(eemark.folder)
     for name in ("MPICC", "EEMARK_STATE_DIR"):
         monkeypatch.setenv(name, eemark.environment[name])
@@ -26,7 +29,8 @@ def measure(characterize, eemark, monkeypatch):
     return lambda *words, **options: characterize(*common, *words, **options)
 
 
-def test_an_emulated_sweep_resumes_and_says_what_it_is(measure, characterize, eemark):
+def test_an_emulated_sweep_resumes_and_says_what_it_is(measure, characterize, eemark, monkeypatch):
+    monkeypatch.setattr("eemark.studies.executor.calibrate", lambda *_: 1e-3)
     words = ("--control", "emulated", "--seconds", "5ms")
     found = measure(*words, "--steps", 2)  # the second call of the fixture resumes the first
     assert len(list((eemark.folder / "out/runs").iterdir())) == 9
@@ -39,12 +43,7 @@ def test_an_emulated_sweep_resumes_and_says_what_it_is(measure, characterize, ee
 
 
 def test_with_a_meter_and_no_clock_control(measure, characterize, eemark, monkeypatch):
-    def brief(profile, seconds, pace):  # a meter needs some time, whatever a pass takes
-        return scaled(profile, seconds, pace * (1e-4 if profile.name == "spinning" else 0.05))
-
-    from eemark.runner.benchmark import scaled
-
-    monkeypatch.setattr("eemark.studies.executor.scaled", brief)
+    monkeypatch.setitem(globals(), "KEPT", KEPT[1:])
     with RaplNode(eemark.folder / "root", 100, None):
         found = measure("--meter", "powercap:interval=5ms", "--seconds", "0.1")
     model = load_model(found["file"])
@@ -56,3 +55,12 @@ def test_with_a_meter_and_no_clock_control(measure, characterize, eemark, monkey
     assert characterize("--predict", *use)["joules"] > 0
     assert "as found" in characterize("--predict", *use, "--mhz", 2000, status=2)
     assert "one clock" in characterize("--green-queue", *use, status=2)
+
+
+@pytest.mark.skipif(0 not in os.sched_getaffinity(0), reason="the stand-in node needs CPU 0")
+def test_a_pinned_clock_is_held_against_the_files_own_top(eemark, machine_file):
+    options = ("-n", 1, "--runtime", "fixed:mhz=1600", "--meter", f"model:file={machine_file}")
+    with CpufreqNode(eemark.folder / "root") as node:
+        eemark("run", eemark.profile("copy_double"), *options, "-o", "out", env=node.environment)
+    (rank,) = json.loads((eemark.folder / "out/iterations.json").read_text())["ranks"]
+    assert rank["activity"][0]["stretches"][0][0] == pytest.approx(1600 / 3000)

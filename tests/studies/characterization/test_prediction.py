@@ -56,10 +56,11 @@ def test_mpi_and_io_leave_the_totals_null(predict):
     assert found["predicted_part"]["seconds"] == predict("copy_double")["seconds"]
 
 
-def test_what_lies_outside_the_measurements_is_said(predict):
+def test_what_lies_outside_the_measurements_is_said(predict, machine_file):
     assert "beyond what was measured" in predict("copy_double", options=("--mhz", 900), status=2)
     assert "2 busy ranks" in predict("copy_double", options=("-n", 1))["warnings"][0]
-    assert "unlike" in predict("gather_double", granularity="8M")["warnings"][0]
+    machine_file.write_text(machine_file.read_text().replace('of = "gather"', 'of = "other"'))
+    assert "unlike" in predict("gather_double")["warnings"][0]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,15 @@ def test_green_queue_slows_each_kernel_as_far_as_pays_and_is_allowed(characteriz
     compute, stream = phases("--max-slowdown", "2%")
     assert stream["mhz"] < compute["mhz"] == 3000
     assert 0 < stream["slowdown_percent"] <= 2 < stream["saving_percent"]
+
+
+def test_green_queue_leaves_mpi_alone_and_names_phases_too_brief_to_switch(
+    characterize, eemark, machine_file
+):
+    profile = eemark.folder / eemark.profile("copy_double, mpi_global_barrier", **SIZES)
+    found = characterize("--green-queue", profile, "--machine-file", machine_file)
+    assert (found["phases"][1]["mhz"], found["phases"][1]["nearest"]) == (3000, None)
+    assert "copy_double lasts" in found["warnings"][0]
 
 
 def test_a_real_run_follows_green_queue_and_says_what_its_model_rests_on(eemark, characterize):

@@ -5,6 +5,7 @@
 
 /* Setting and clearing the timer costs a few microseconds; a copy of this size takes tens. */
 #define TIMER_BYTES (512 << 10)
+#define SMALL_POLL_NS 100000
 
 struct em_rank em;
 _Thread_local struct em_thread em_thread;
@@ -112,6 +113,14 @@ static void add_up(const em_call *call)
     sum->low += em.low - call->low_before;
 }
 
+/* Where only the last poll of a small transfer ran low, a long one was interrupted, not copying. */
+int64_t em_copied_low(const em_call *call)
+{
+    int64_t last = em.level > 0 ? call->end - call->waited : 0;
+    bool one_small_poll = call->lowered && call->timeouts.copying >= EM_NEVER && !call->unsplit;
+    return (one_small_poll && last > SMALL_POLL_NS ? SMALL_POLL_NS : last) + call->polls.copied_low;
+}
+
 void em_leave(em_call *call)
 {
     if (!em_thread.main) {
@@ -123,10 +132,8 @@ void em_leave(em_call *call)
     if (call->timed)
         em_collect_timer(call);
     call->end = em_now();
-    if (em.level > 0 && em.split && !call->opaque) {
-        int64_t copied = call->end - call->waited + call->polls.copied_low;
-        call->end = em_stretch(call->end, copied, em.copy_fraction, em.level);
-    }
+    if (em.level > 0 && em.split && !call->opaque)
+        call->end = em_stretch(call->end, em_copied_low(call), em.copy_fraction, em.level);
     em_spend(state, em.last_return = call->end);
     add_up(call);
     if (em.tracing)

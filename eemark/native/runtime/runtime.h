@@ -131,6 +131,7 @@ void em_write_accounts(FILE *json);
 /* call.c */
 void em_enter(em_call *call, enum em_id id, MPI_Comm comm, int64_t bytes, const void *caller);
 void em_leave(em_call *call);
+int64_t em_copied_low(const em_call *call); /* of a call that has ended, at its last level */
 void em_start_copy(em_call *call);
 void em_start_opaque(em_call *call, bool io);
 void em_arm_timer(em_call *call, int64_t timeout);

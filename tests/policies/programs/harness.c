@@ -53,6 +53,10 @@ void em_set_level(int level)
 {
     em.level = level;
 }
+int64_t em_copied_low(const em_call *ended)
+{
+    return ended->polls.copied_low;
+}
 void em_watch_posix_io(void)
 {
 }

@@ -7,8 +7,9 @@
  */
 #include "tasks.h"
 
-/* Work may use this share of the budget. The rest is for waits, and for what was not foreseen. */
+/* Work may use this share of the budget, and with calls this. The rest is for the unforeseen. */
 #define WORK_SHARE 0.8
+#define PLANNED_SHARE 0.9
 /* A real clock's effect on a task is measured: every so many visits, it runs at the top again. */
 enum { REFERENCE_EVERY = 16, MEMORY_BOUND_MISSES = 30, SHORTEST_IN_LATENCIES = 2 };
 
@@ -32,7 +33,7 @@ static int start(void)
 
 static double balance(int64_t now)
 {
-    return budget * ((double)(now - opened) - delay) - delay;
+    return PLANNED_SHARE * budget * ((double)(now - opened) - delay) - delay;
 }
 
 /* Until the clock is back up, what follows runs slowly. */
@@ -154,7 +155,9 @@ static em_timeouts enter(const em_call *call)
     stretched = em.stretched;
     /* A wait earns too, so one that is dear now becomes cheap if it lasts. */
     double lacking = dearest + cost_of_rising(em_lowest(), 0) - balance(call->start);
-    double earned_after = lacking <= 0 ? 0 : budget > 0 ? lacking / budget : (double)EM_NEVER;
+    double earned_after = lacking <= 0 ? 0
+                          : budget > 0 ? lacking / (PLANNED_SHARE * budget)
+                                       : (double)EM_NEVER;
     int64_t due = budget <= 0 || earned_after >= (double)EM_NEVER ? EM_NEVER
                   : earned_after > (double)timeout                ? (int64_t)earned_after
                                                                   : timeout;
@@ -168,7 +171,7 @@ static double cost_of_call(const em_call *call)
     double low = (double)(em.low - call->low_before);
     if (em_virtual_clock())
         return (double)(em.stretched - stretched);
-    double copied = (double)(call->polls.copied_low + (em.level ? call->end - call->waited : 0));
+    double copied = (double)em_copied_low(call);
     if (call->opaque) {
         double cpu = io_cpu ? (double)(em_read_clock(CLOCK_THREAD_CPUTIME_ID) - io_cpu) : 0;
         copied = cpu < low ? cpu : low;

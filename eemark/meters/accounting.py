@@ -157,15 +157,25 @@ def _nodes(total: Total, starts: Floats, ends: Floats) -> list[dict[str, Any]]:
 
 
 def _outliers(nodes: list[dict[str, Any]]) -> Iterator[str]:
-    usual = median(node["watts"] for node in nodes) if nodes else 0
+    if len(nodes) < 2:
+        return
+    advice = "Unless their ranks do other work, check them for foreign load or other settings."
+    usual = median(node["watts"] for node in nodes)
     odd = [node for node in nodes if abs(node["watts"] - usual) > _OUTLIER * usual]
-    if odd:
+    # Two nodes, or two equal camps, have no majority that could tell which is the odd one.
+    if len(nodes) == 2 or len(odd) == len(nodes):
+        low, *_, high = sorted(nodes, key=lambda node: node["watts"])
+        if high["watts"] > (1 + _OUTLIER) * low["watts"]:
+            ends = f"from {_with_watts(low)} to {_with_watts(high)}"
+            yield f"the nodes differ by over {_OUTLIER:.0%}, {ends}. {advice}"
+    elif odd:
         odd.sort(key=lambda node: -abs(node["watts"] - usual))
-        named = some(f"{node['host']} ({node['watts']:.1f} W)" for node in odd)
-        yield (
-            f"over {_OUTLIER:.0%} from the median node's {usual:.1f} W: {named}. "
-            "Unless their ranks do other work, check them for foreign load or other settings."
-        )
+        named = some(map(_with_watts, odd))
+        yield f"over {_OUTLIER:.0%} from the median node's {usual:.1f} W: {named}. {advice}"
+
+
+def _with_watts(node: dict[str, Any]) -> str:
+    return f"{node['host']} ({node['watts']:.1f} W)"
 
 
 def _sampling_doubts(total: Total) -> Iterator[str]:

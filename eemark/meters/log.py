@@ -11,7 +11,6 @@ from eemark._base.errors import InputError
 from eemark._base.spec import Spec
 from eemark.meters.base import SCOPE_HELP
 from eemark.meters.logs.options import OPTIONS, parse_options
-from eemark.meters.logs.reader import read
 from eemark.meters.series import Series
 from eemark.meters.store import WAIT_HELP, StoredMeter
 
@@ -46,6 +45,8 @@ class Log(StoredMeter):
             raise InputError(cause, place=str(self._path), remedy=remedy) from None
 
     def load(self, start: float, end: float) -> list[Series]:
+        from eemark.meters.logs.reader import read
+
         log = read(self._path, self._options)
         self.warnings = list(log.notes)
         return log.series

@@ -8,8 +8,6 @@ from abc import abstractmethod
 from eemark._base.errors import InputError
 from eemark._base.units import parse_seconds
 from eemark.meters.base import HistoryMeter
-from eemark.meters.integrate import around
-from eemark.meters.quality import describe_miss
 from eemark.meters.series import Series
 
 WAIT_HELP = "how long after the run its last samples may arrive"
@@ -31,6 +29,10 @@ class StoredMeter(HistoryMeter):
         self.wait = self.spec.get("wait", parse_seconds, self.wait)
 
     def fetch(self, start: float, end: float) -> list[Series]:
+        # These load NumPy, which an agent that only checks a meter's name does not need.
+        from eemark.meters.integrate import around
+        from eemark.meters.quality import describe_miss
+
         pause = 0.1
         while True:
             found = self.load(start, end)

@@ -5,6 +5,7 @@ import pytest
 
 from eemark.meters.accounting import account, joules_between, pick_auto, power_over_time
 from eemark.meters.choice import parse_meter
+from eemark.meters.node.perf import Perf
 from eemark.meters.recording import Recording
 from eemark.meters.series import Channel, Series
 
@@ -105,6 +106,18 @@ def test_outliers_are_named():
     assert "b (" not in warning
 
 
+@pytest.mark.parametrize("watts", [(150, 100), (112, 100), (150, 100, 149, 101)])
+def test_without_a_majority_the_nodes_only_differ(watts):
+    hosts = list("abcd"[: len(watts)])
+    [warning] = figure(*map(counter, hosts, watts), hosts=hosts)["warnings"]
+    assert f"differ by over 10%, from b (100.0 W) to a ({watts[0]}.0 W)" in warning
+    assert "median" not in warning
+
+
+def test_two_like_nodes_draw_no_warning():
+    assert figure(counter("a", 100), counter("b", 109), hosts=["a", "b"])["warnings"] == []
+
+
 def test_pauses_between_iterations_do_not_count():
     paused = (TIMES > 40) & (TIMES < 60)
     assert figure(power(watts=np.where(paused, 900.0, 200.0)))["watts"] == pytest.approx(200)
@@ -172,3 +185,9 @@ def test_power_over_time_sums_the_hosts():
     assert [time - T for time, _ in points] == [12.5, 37.5, 62.5, 87.5]
     assert [watts for _, watts in points] == pytest.approx([210, 210, 410, 410])
     assert power_over_time(parse_meter("rapl"), [counter(watts=0)], T, T + 100) == []
+
+
+def test_perf_left_unread_for_longer_than_its_signed_difference_allows_is_void():
+    times = TIMES[(TIMES < 10) | (TIMES > 55)]  # 45 s at 750 W pass 2^31 counts of 2^-16 J
+    found = figure(counter(watts=750, times=times, safe_gap_seconds=Perf.safe_gap))
+    assert "could hide a wrap" in found["problem"]

@@ -7,7 +7,15 @@ import pytest
 from eemark._base.availability import UnavailableError
 from eemark._base.errors import InputError, RunError
 from eemark.meters.node.ipmi import parse_watts
-from tests.meters.support import measure, opened, reading, record, wait_for_death, write
+from tests.meters.support import (
+    measure,
+    opened,
+    reading,
+    record,
+    unprivileged,
+    wait_for_death,
+    write,
+)
 from tests.support import require, shared_data
 
 DCMI = (
@@ -42,6 +50,25 @@ def test_amd_energy_adds_sockets_only(root):
     write(root / "sys/class/hwmon/hwmon7", files)
     write(root / "sys/class/hwmon/hwmon0", {**files, "name": "other", "energy3_input": 0})
     assert reading("hwmon-amd") == ("package", {"Esocket0": 3, "Esocket1": 4})
+
+
+def test_amd_energy_that_guards_its_labels_is_denied_and_not_absent(root):
+    folder = root / "sys/class/hwmon/hwmon1"
+    write(folder, {"name": "amd_energy", "energy1_label": "Esocket0", "energy1_input": 1})
+    for file in folder.glob("energy*"):
+        file.chmod(0)
+    with unprivileged(), pytest.raises(UnavailableError, match="udev") as refusal:
+        reading("hwmon-amd")
+    assert refusal.value.status == "denied"
+
+
+def test_acpis_mark_for_unknown_is_no_reading_of_megawatts(root):
+    power_meter(root, 1, "", 310)
+    with opened("hwmon-acpi") as meter:
+        write(root, {"sys/class/hwmon/hwmon1/device/power1_average": 4294967295000})
+        assert meter.read() == [None]
+    with pytest.raises(UnavailableError, match="no value"):
+        reading("hwmon-acpi")
 
 
 @pytest.mark.parametrize("below", ["device", ""])
@@ -100,6 +127,7 @@ def test_nvml_through_a_library_with_its_interface(root, tmp_path):
         pytest.skip("NVIDIA's own library is loaded already")
     write(root, {"/dev/nvidiactl": ""})
     assert reading("nvml") == ("gpu", {"GPU-10000000000": 5e6, "GPU-10000000001": 70.5})
+    assert list(reading("nvml:gpus=GPU-10000000001+")[1]) == ["GPU-10000000001"]
     one = "nvml:gpus=GPU-10000000001,interval=10ms"
     assert measure(one)["watts"] == pytest.approx(70.5)
     with pytest.raises(InputError, match="This node has: GPU-1"):

@@ -1,5 +1,6 @@
 """The three ways to the RAPL registers."""
 
+import errno
 import os
 import time
 from pathlib import Path
@@ -146,4 +147,30 @@ def test_msr_tells_absent_from_denied(root):
     device.chmod(0)
     with unprivileged(), pytest.raises(UnavailableError, match="0x606, 0x611") as refusal:
         reading("msr")
+    assert refusal.value.status == "denied"
+
+
+@pytest.mark.parametrize("name", ["rapl", "msr"])
+def test_one_socket_of_two_is_not_passed_off_as_the_node(root, name):
+    write_cpus(root, [0, 1])
+    zones(root, {":0": "package-0", ":0:0": "dram"})
+    for cpu, energy in enumerate([5, 0]):
+        write_registers(root, cpu, {0x606: 0xA0E03, 0x611: energy})
+    with pytest.raises(UnavailableError, match="only 1 of the node's 2 packages"):
+        reading(name)
+
+
+def test_msr_reports_withheld_dram_as_denied_if_it_was_asked_for(root, monkeypatch):
+    write_cpus(root, [0])
+    write_registers(root, 0, {0x606: 0xA0E03, 0x611: 5}, "msr_safe")
+
+    def allowlisted(descriptor, size, register, pread=os.pread):
+        if register == 0x619:
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        return pread(descriptor, size, register)
+
+    monkeypatch.setattr(os, "pread", allowlisted)
+    assert reading("msr")[0] == "package"
+    with pytest.raises(UnavailableError, match="0x619") as refusal:
+        reading("msr:domains=package+dram")
     assert refusal.value.status == "denied"

@@ -6,6 +6,7 @@ import pytest
 
 from eemark._base.availability import UnavailableError
 from eemark._base.errors import InputError
+from eemark.meters.choice import parse_meter
 from tests.meters.support import measure, opened, reading, record
 from tests.standins.web import JsonServer, Redfish
 from tests.support import require, shared_data
@@ -149,3 +150,15 @@ def test_a_server_that_hangs_times_out():
         with pytest.raises(UnavailableError, match="no answer"):
             value(f"redfish:{server.url},timeout=20ms")
         release.set()
+
+
+def test_a_chassis_of_several_nodes_is_not_counted_for_each_of_them():
+    with pytest.raises(InputError, match="would count all of it"):
+        parse_meter("redfish:{host}-bmc,nodes=4")
+    resources = tree(Enclosure=1000)
+    resources[f"{CHASSIS}/Enclosure"]["Links"] = {"ComputerSystems": [link("/a"), link("/b")]}
+    with Redfish(resources) as server:
+        with opened(f"redfish:{server.url}") as meter:
+            assert "holds 2 systems" in meter.warnings[0]
+        with opened(f"redfish:{server.url},nodes=2") as meter:
+            assert (meter.nodes_covered, meter.warnings) == (2, [])

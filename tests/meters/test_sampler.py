@@ -118,3 +118,12 @@ def test_an_agent_imports_nothing_heavy(root):
         "print(heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_naming_a_log_or_a_database_loads_no_numpy():
+    code = (
+        "import sys; from eemark.meters.choice import parse_meter;"
+        "parse_meter('log:a.csv,zone=UTC+prometheus:http://127.0.0.1,scope=wall,query=a');"
+        "print('numpy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

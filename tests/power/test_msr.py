@@ -160,3 +160,8 @@ def test_registers_cannot_select_a_governor(boot):
     boot(msr="amd")
     verdict = probe("msr", ClockRequest("governor", governor="performance"), [0])
     assert (verdict.status, verdict.remedy) == ("not_allowed", "Use --control cpufreq.")
+
+
+def test_hwp_levels_are_not_scaled_to_the_top_of_an_acpi_table(boot):
+    boot("acpi-cpufreq", msr="intel-hwp", governor="performance")
+    assert probe("msr", LOWEST, [0]).detail == "intel-hwp, 800 to 3000 MHz"

@@ -62,6 +62,10 @@ class Redfish(PolledMeter):
         # One supply of several is no whole node.
         usual = None if self.per_node or "sensor" in spec.parameters else 1
         self.nodes_covered = spec.get("nodes", parse_count, usual)
+        if self.per_node and (self.nodes_covered or 1) > 1:
+            cause = "with {host}, each of the chassis's nodes would count all of it"
+            remedy = "Name one controller for each chassis, and join them with +."
+            raise InputError(cause, place=spec.name, remedy=remedy)
 
     def open(self) -> None:
         self.on_close(self._server.close)
@@ -118,12 +122,21 @@ class Redfish(PolledMeter):
             readable = (s for s in sources if _number(_dig(self._get(s.path), *s.keys)))
             if source := next(readable, None):
                 found[name] = source
+                self._doubt_enclosure(name, resource)
         if not found:
             raise self._server.failure("no reading of power or energy", "Try chassis= or sensor=.")
         if len(found) > 1:
             cause = f"several chassis report power, and may overlap: {', '.join(found)}"
             raise self._server.failure(cause, "Name one with chassis=.")
         return found.popitem()[1]
+
+    def _doubt_enclosure(self, name: str, chassis: dict[str, Any]) -> None:
+        systems = len(_dig(chassis, "Links", "ComputerSystems") or [])
+        if systems > 1 and not {"nodes", "sensor"} & set(self.spec.parameters):
+            self.warnings.append(
+                f"chassis {name} holds {systems} systems, but counts as one node. "
+                "Choose the node's own with chassis=, or state nodes=."
+            )
 
     def _pick(self, key: str, members: dict[str, str]) -> dict[str, str]:
         wanted = self.spec.parameters[key]

@@ -11,10 +11,13 @@ from typing import ClassVar
 from eemark._base.availability import UnavailableError
 from eemark.machine.sysroot import hardware_path, read_number, read_value
 from eemark.meters.base import INTERVAL_HELP, PolledMeter
-from eemark.meters.node.files import probe_micro, read_micro
+from eemark.meters.node.files import probe_micro, read_fresh, read_micro, unavailable
 from eemark.meters.series import Channel, Quantity
 
 _GRACE_LABEL = re.compile(r"(\w+) Power Socket (\d+)")
+_IF_DENIED = "Ask the administrator to make it readable, with a udev rule."
+# ACPI says "unknown" with 2^32 - 1 milliwatts, which older kernels pass on as a reading.
+_UNKNOWN_WATTS = 0xFFFFFFFF / 1000
 
 
 class _Hwmon(PolledMeter):
@@ -28,7 +31,7 @@ class _Hwmon(PolledMeter):
             place = str(hardware_path("/sys/class/hwmon"))
             raise UnavailableError("absent", f"no {what}", place=place, remedy=remedy)
         for file in files.values():
-            probe_micro(file, "Ask the administrator to make it readable, with a udev rule.")
+            probe_micro(file, _IF_DENIED)
         self._files = list(files.values())
         self.channels = [Channel(name, quantity) for name in files]
 
@@ -51,7 +54,7 @@ class AmdEnergy(_Hwmon):
             label: file.with_name(file.name.replace("label", "input"))
             for folder in _folders("amd_energy")
             for file in sorted(folder.glob("energy*_label"))
-            if (label := read_value(file) or "").startswith("Esocket")
+            if (label := _read_label(file)).startswith("Esocket")
         }
         self._use(files, "energy", "amd_energy socket", "AMD's amd_energy module provides it.")
 
@@ -80,7 +83,8 @@ class Acpi(_Hwmon):
         self._use(files, "power", "ACPI power meter", remedy)
         if not any(self.read()):
             remedy = "The power supply may have no sensor. Choose another meter."
-            raise UnavailableError("failed", "reads 0 W", place=str(self._files[0]), remedy=remedy)
+            cause = "reads 0 W, or no value"
+            raise UnavailableError("failed", cause, place=str(self._files[0]), remedy=remedy)
         self.resolution = max(1.0, _window(self._files[0]))
 
 
@@ -134,10 +138,19 @@ def _window(file: Path) -> float:
     return (read_number(file.with_name("power1_average_interval")) or 0) / 1000
 
 
+def _read_label(file: Path) -> str:
+    """amd_energy guards its labels as it does its counters."""
+    try:
+        return read_fresh(file).strip()
+    except OSError as error:
+        raise unavailable(error, file.with_name("energy*"), _IF_DENIED) from None
+
+
 def _read_if_known(file: Path) -> float | None:
     try:
-        return read_micro(file)
+        value = read_micro(file)
     except OSError as error:
         if error.errno != errno.ENODATA:
             raise
         return None
+    return None if value == _UNKNOWN_WATTS else value

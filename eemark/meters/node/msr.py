@@ -49,7 +49,8 @@ class Msr(Rapl):
         model = None if amd else _intel_model()
         channels: list[Channel] = []
         domains = []
-        for name, cpu in _one_cpu_per_counter(by_die=not amd).items():
+        cpus = _one_cpu_per_counter(by_die=not amd)
+        for name, cpu in cpus.items():
             path, descriptor = self._open_device(cpu)
             common_unit = 2.0 ** -(self._probe(path, descriptor, "units") >> 8 & 0x1F)
             for domain in filter(self.wants, self._registers):
@@ -60,6 +61,7 @@ class Msr(Rapl):
                     channels.append(Channel(f"{name}/{domain}", "energy", _RANGE * unit))
                     domains.append(domain)
         self.settle_scope(domains, str(path), "This processor or hypervisor offers none.")
+        self.require_packages(domains.count("package"), len(cpus), str(path))
         self.channels = channels
 
     def read(self) -> Sequence[float]:
@@ -82,7 +84,8 @@ class Msr(Rapl):
         try:
             return _read(descriptor, self._registers[name])
         except OSError as error:
-            if name == "dram" and error.errno in (errno.EIO, errno.EACCES):
+            withheld = error.errno == errno.EACCES and "domains" not in self.spec.parameters
+            if name == "dram" and (withheld or error.errno == errno.EIO):
                 return 0
             if error.errno == errno.EIO:
                 cause, remedy = f"no RAPL {name} register", "Choose another meter."

@@ -72,7 +72,7 @@ class Nvml(PolledMeter):
         return gpus
 
     def _chosen(self, gpus: dict[str, Any]) -> dict[str, Any]:
-        starts = tuple(self.spec.parameters.get("gpus", "").split("+"))
+        starts = tuple(self.spec.parameters.get("gpus", "").replace("+", " ").split()) or ("",)
         if not any(uuid.startswith(starts) for uuid in gpus):
             remedy = f"This node has: {', '.join(gpus)}."
             raise InputError("gpus= matches no GPU", place="nvml", remedy=remedy)

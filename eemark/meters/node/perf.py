@@ -25,7 +25,7 @@ class Perf(Rapl):
     """The kernel widens the registers to 64 bits, but loses a wrap of a hot package left unread."""
 
     summary = "RAPL counters of packages and DRAM, from perf's power events"
-    safe_gap = 60.0
+    safe_gap = 30.0  # the kernel's difference is signed: 32768 J at the smallest unit
 
     def open(self) -> None:
         pmu = hardware_path("/sys/bus/event_source/devices/power")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from eemark._base.availability import UnavailableError
 from eemark.machine.sysroot import hardware_path, read_number, read_value
+from eemark.machine.topology import online_cpus, socket_of
 from eemark.meters.node.files import probe_micro, read_micro
 from eemark.meters.node.rapl import Rapl, is_amd
 from eemark.meters.series import Channel
@@ -37,6 +38,9 @@ class Powercap(Rapl):
                 channels.append(Channel(name, "energy", _wrap_joules(zone)))
                 domains.append(domain)
         self.settle_scope(domains, str(root), _IF_ABSENT)
+        # A package that read zero when the driver was loaded has no zone.
+        packages = {channel.name.partition("-die-")[0].partition("/")[0] for channel in channels}
+        self.require_packages(len(packages), len(set(map(socket_of, online_cpus()))), str(root))
         self.channels = channels
         if "interval" not in self.spec.parameters:
             # Even at 2 kW, no counter gets all the way round between two readings.

@@ -45,6 +45,12 @@ class Rapl(PolledMeter):
                 raise UnavailableError("absent", f"no {domain} counter", place=place, remedy=remedy)
         self.scope = join_scopes(domains)
 
+    def require_packages(self, found: int, present: int, place: str) -> None:
+        """Refuse to pass some of a node's packages off as all of them."""
+        if self.wants("package") and found < present:
+            cause = f"only {found} of the node's {present} packages have a counter"
+            raise UnavailableError("failed", cause, place=place, remedy="Choose another meter.")
+
 
 def is_amd() -> bool:
     """Tell whether the processors have AMD's registers, with one counter for each socket."""

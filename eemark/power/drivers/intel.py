@@ -37,12 +37,15 @@ def _hwp_levels(registers: Registers, lowest_khz: int) -> dict[int, int]:
         raise UnavailableError("not_allowed", cause, remedy="Use --control cpufreq.")
     capabilities = registers.read(HWP_CAPABILITIES)
     highest, guaranteed = bits(capabilities, 0), bits(capabilities, 8)
-    # The large cores of a hybrid count in smaller units, which only the kernel knows.
-    top_khz = Policy.of(registers.cpu).number("cpuinfo_max_freq") or highest * _RATIO_KHZ
-    top = highest
+    policy = Policy.of(registers.cpu)
+    top, top_khz = highest, highest * _RATIO_KHZ
+    # The large cores of a hybrid count in smaller units, which only Intel's own driver knows.
+    # The top of an ACPI table is no measure of the highest level.
+    if policy.text("scaling_driver") in ("intel_pstate", "intel_cpufreq"):
+        top_khz = policy.number("cpuinfo_max_freq") or top_khz
     if read_number(hardware_path(f"{CPUS}/intel_pstate/no_turbo")):
         top = guaranteed
-        top_khz = Policy.of(registers.cpu).number("base_frequency") or top * _RATIO_KHZ
+        top_khz = policy.number("base_frequency") or top * _RATIO_KHZ
     levels = {
         top_khz * level // top: level for level in range(max(1, bits(capabilities, 24)), top + 1)
     }

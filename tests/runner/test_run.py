@@ -12,6 +12,8 @@ import pytest
 
 import eemark as api
 from eemark._base.files import shipped
+from eemark.machine.description import available_memory_bytes
+from eemark.machine.topology import usable_cores
 from eemark.runner.record.raw import recompute
 from tests.kernels.harness import STRICT
 from tests.profile.test_reading import SLIDES
@@ -220,3 +222,33 @@ def test_the_manuals_python_example(eemark):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/results.md").read_text(), re.S)
     options = {"cwd": eemark.folder, "env": eemark.environment, "text": True}
     assert "estimated real" in subprocess.check_output([sys.executable, "-c", code], **options)
+
+
+def test_steps_of_the_time_of_day_change_no_duration(eemark):
+    source, library = Path(__file__).with_name("stepping_clock.c"), eemark.folder / "steps.so"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    profile = eemark.profile("sleep_10ms", iterations=3)
+    result = eemark.json("run", profile, "-n", 1, env={"LD_PRELOAD": str(library)})
+    first, *_, last = result["iterations"]
+    assert 0.04 < result["seconds"] < last["start"] - first["start"] < 1000
+
+
+def test_the_default_is_a_rank_on_each_usable_core_and_fewer_are_flagged(eemark):
+    profile = eemark.profile("copy_double")
+    assert eemark.json("run", profile)["ranks"] == len(usable_cores())
+    one = {max(os.sched_getaffinity(0))}
+    with eemark.start(
+        "run", profile, "--json", preexec_fn=lambda: os.sched_setaffinity(0, one)
+    ) as run:
+        result = json.loads(run.communicate()[0])
+    assert result["machine"]["binding"] == [str(*one)]
+    flagged = any("used 1 of" in warning for warning in result["warnings"])
+    assert flagged == (result["machine"]["nodes"][0]["cores"] > 1)
+
+
+def test_the_largest_block_moves_in_full(eemark):
+    """The warm-up fails any call that leaves an end of its block unwritten."""
+    if available_memory_bytes() < 8 << 30:
+        pytest.skip("it needs 8 GiB of memory")
+    profile = eemark.profile("mpi_rotate_int32", size="1G", granularity="1G", iterations=1)
+    assert eemark.json("run", profile, "-n", 1)["operations"]["mpi_bytes"] == 2 << 30

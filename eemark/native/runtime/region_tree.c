@@ -51,7 +51,7 @@ static em_context *new_context(const em_context *parent, const char *name, const
     if (!key)
         em_die("out of memory");
     fputs(parent->key, key);
-    write_escaped(key, !value ? '/' : strchr(parent->key, '/') ? ';' : '?', name);
+    write_escaped(key, (char)(!value ? '/' : strchr(parent->key, '/') ? ';' : '?'), name);
     if (value)
         write_escaped(key, '=', value);
     fclose(key);

@@ -127,7 +127,7 @@ EM_EXPORT void eemark_mark_end(void)
 /* Called for each position of a rank's sequence in turn, before the first window. */
 EM_EXPORT void eemark_name_kernel(const char *name)
 {
-    if (!(kernels = realloc(kernels, (size_t)(kernel_count + 1) * sizeof *kernels)))
+    if (!(kernels = realloc(kernels, (size_t)(kernel_count + 1) * sizeof(void *))))
         em_die("out of memory");
     kernels[kernel_count++] = em_step(&em_rest, name, NULL);
 }

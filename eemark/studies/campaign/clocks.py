@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from eemark._base.errors import RunError
 from eemark.power.controls import NODE_CONTROLS
-from eemark.power.request import ClockRequest
 from eemark.power.survey import describe_node
 from eemark.runner.job import Job
 from eemark.runner.metering import asked_meters, job_model
@@ -22,7 +21,7 @@ def node_clocks(job: Job, steps: int) -> list[int]:
     if job.control in ("emulated", "observe"):
         return _model_clocks(job, steps)
     if job.control in ("auto", *NODE_CONTROLS):
-        return spread(*_probed_range(job), steps)
+        return _some_of(real_clocks(replace(job, runtime="min-freq")), steps)
     if not (known := _local_range()):
         remedy = "List them in the campaign, as in: mhz = [2400, 2000, 1600]"
         raise RunError("this node does not tell its lowest and top clock", remedy=remedy)
@@ -43,7 +42,10 @@ def spread(lowest: int, top: int, steps: int) -> list[int]:
 
 
 def _model_clocks(job: Job, steps: int) -> list[int]:
-    levels = job_model(job, asked_meters(job)).mhz
+    return _some_of(job_model(job, asked_meters(job)).mhz, steps)
+
+
+def _some_of(levels: Sequence[int], steps: int) -> list[int]:
     chosen = {levels[round(step * (len(levels) - 1) / (steps - 1))] for step in range(steps)}
     return sorted(chosen, reverse=True)
 
@@ -53,10 +55,10 @@ def _local_range() -> tuple[int, int] | None:
     return (node["lowest_mhz"], node["top_mhz"]) if node["top_mhz"] else None
 
 
-def _probed_range(job: Job) -> tuple[int, int]:
-    with Session(replace(job, runtime="min-freq")) as session:
-        clock = ClockRequest("lowest").to_json()
-        answers = session.fleet.ask("probe", controls=[session.control], clock=clock)
-    found = (re.findall(r"(\d+) to (\d+) MHz", each["verdicts"][0]["detail"]) for each in answers)
-    ranges = [(int(lowest), int(top)) for each in found for lowest, top in each]
-    return max(lowest for lowest, _ in ranges), min(top for _, top in ranges)
+def real_clocks(job: Job) -> list[int]:
+    """Return the clocks that the job's runtime can set on every node, from the top down."""
+    with Session(job) as session:
+        first, *others = session.fleet.ask("ladder", control=session.control)
+    if not (common := set(first["mhz"]).intersection(*(other["mhz"] for other in others))):
+        raise RunError("the nodes have no clock in common", remedy="Use one kind of node.")
+    return sorted(common, reverse=True)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from eemark._base.errors import InputError, RunError
+from eemark._base.errors import InputError
 from eemark.power.runtimes.readex import as_data
 from eemark.power.tuning_model import Configuration, TuningModel
 from eemark.runner.job import Job
 from eemark.runner.metering import asked_meters, job_model
-from eemark.runner.session import Session
+from eemark.studies.campaign.clocks import real_clocks
 
 _NO_UNCORE_MODEL = "an emulated machine has no uncore clock"
 _ONE_THREAD = "a profile's kernels have one thread"
@@ -85,11 +85,7 @@ def _clocks(job: Job, asked: Sequence[int]) -> tuple[int, ...]:
 
 def _ladder(job: Job) -> tuple[int, ...]:
     """Return the clocks that the readex runtime can switch to on every node."""
-    with Session(replace(job, runtime=f"readex:model={as_data(TuningModel())}")) as session:
-        first, *others = session.fleet.ask("ladder", control=session.control)
-    if not (common := set(first["mhz"]).intersection(*(other["mhz"] for other in others))):
-        raise RunError("the nodes have no clock in common", remedy="Tune on one kind of node.")
-    return _descending(list(common))
+    return tuple(real_clocks(replace(job, runtime=f"readex:model={as_data(TuningModel())}")))
 
 
 def _descending(values: Sequence[int]) -> tuple[int, ...]:

@@ -23,7 +23,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-
 @pytest.fixture(scope="session")
 def build_dir():
     """One cache for all tests. Its keys cover everything that a build depends on."""

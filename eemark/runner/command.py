@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from eemark._base.errors import InputError
@@ -23,6 +25,10 @@ from eemark.toolchain.mpi import Mpi, mpi4py_environment
 from eemark.toolchain.process import run_tool
 
 _LINKED_MPI = re.compile(r"^\s*(libmpi(?:ch|_cray|_gnu\w*)?\.so\.(\d+)) => (\S*)", re.MULTILINE)
+_UNSEEN = (
+    "Nothing shows that the ranks formed one MPI job, and a program for another MPI would run as "
+    "separate ones. Give --library to have that checked."
+)
 
 
 def run_command(
@@ -48,30 +54,49 @@ def run_command(
     name = name or Path(command[0]).name
     with Store(output, name) as store, Session(job, progress) as session:
         own_line = isinstance(session.launcher, OwnLine)
-        if not own_line:
-            _require_same_mpi(program, session.mpi)
+        programs = [] if own_line else filter(None, map(shutil.which, command))
+        linked = [_is_linked_to(session.mpi, each) for each in programs]
         wanted = session.runtime_needs_library or session.metering.uses_model
         library = None
         if wanted or session.runtime.clock():  # the agent must learn the ranks' CPUs
             session.progress("building", 0, 0)
             library = session.builds.runtime_library().path
+        if not (library or own_line or any(linked)) and session.layout.ranks > 1:
+            session.notes.append(_UNSEEN)
         session.prepare(
             store.staging, library=bool(library), ranks=None if own_line else session.layout.ranks
         )
         variables, folders = mpi4py_environment(session.mpi, build_dir(job))
         line = rank_line(session, command, library, variables, folders)
-        work = {"name": name, "fingerprint": digest(*command), "kernel_revision": None}
+        work = {
+            "name": name,
+            "fingerprint": _fingerprint(program, command),
+            "kernel_revision": None,
+        }
         subject = Subject("exec", {"work": work | {"command": list(command)}}, bool(library))
         sys.stdout.flush()
         return launch_and_store(session, store, subject, line, stdout=stdout)
 
 
-def _require_same_mpi(program: str, mpi: Mpi) -> None:
-    """Under another MPI's launcher, a program can run as N jobs of one rank and still exit 0."""
+def _fingerprint(program: str, command: Sequence[str]) -> str:
+    """The words alone would be the same for a rebuilt program, or for another file as input."""
+    content = hashlib.sha256()
+    for path in (Path(program), Path("/dev/stdin")):
+        with suppress(OSError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    while chunk := file.read(1 << 20):
+                        content.update(chunk)
+    return digest(*command, content.hexdigest())
+
+
+def _is_linked_to(mpi: Mpi, program: str) -> bool:
+    """Refuse another MPI's program: it could run as N jobs of one rank, and still exit 0."""
     if not (linked := _LINKED_MPI.search(run_tool(["ldd", program])[1])):
-        return
+        return False
     abi = "openmpi" if linked[2] in ("20", "40") else "mpich"
     if abi != mpi.abi:
         theirs = "Open MPI" if abi == "openmpi" else "MPICH"
         cause = f"built for {theirs} ({linked[1]}), but this job uses {mpi.version}"
         raise InputError(cause, place=program, remedy="Name the program's own mpicc with --mpi.")
+    return True

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from eemark._base.errors import InputError
 from eemark.runner.child import passed_variables, python_command
 from eemark.runner.launchers.own_line import OwnLine
 from eemark.runner.session import Session
@@ -31,6 +32,9 @@ def rank_line(
     layout, launcher = session.layout, session.launcher
     variables = {**variables, JOB_VARIABLE: session.token}
     paths = {"LD_LIBRARY_PATH": list(map(str, library_folders)), "LD_PRELOAD": []}
+    if library and {":", ";"} & set(str(library)):
+        cause = "the dynamic linker cannot search a folder with ':' or ';' in its path"
+        raise InputError(cause, place=str(library.parent), remedy="Name another with --build-dir.")
     if library:
         # LD_PRELOAD splits at spaces, so it gets a bare name.
         paths["LD_LIBRARY_PATH"].append(str(library.parent))
@@ -45,7 +49,8 @@ def rank_line(
         | (_THROTTLE if layout.ranks_per_node > threads else {}),
         "variables": variables,
         "paths": paths,
+        "command": list(command),
     }
     # In hex, because launchers pass their arguments through shells and parsers of their own.
-    shim = python_command("eemark.runner.shim", json.dumps(settings).encode().hex(), *command)
+    shim = python_command("eemark.runner.shim", json.dumps(settings).encode().hex())
     return launcher.ranks(layout, shim, passed_variables())

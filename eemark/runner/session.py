@@ -165,7 +165,10 @@ class Session:
         self._cleanup.callback(end_job, self.token)
         if not self.fleet.wait_for(child, self.job.time_limit):
             cause = f"the time limit of {format_seconds(self.job.time_limit or 0)} was reached"
-            raise RunError(cause, remedy="Raise --time-limit, or give the job less work.")
+            remedy = "Raise --time-limit, or give the job less work."
+            if self.runtime_needs_library:
+                remedy += " If it hangs only under this runtime, see docs/runtimes.md on barriers."
+            raise RunError(cause, remedy=remedy)
         end = self.clock.now()
         if not marks:
             self._mark("close")

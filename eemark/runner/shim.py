@@ -48,7 +48,8 @@ def extended(paths: Mapping[str, Sequence[str]]) -> dict[str, str]:
 
 
 def main() -> None:
-    settings, command = json.loads(bytes.fromhex(sys.argv[1])), sys.argv[2:]
+    settings = json.loads(bytes.fromhex(sys.argv[1]))
+    command = settings["command"]
     local = next((int(os.environ[name]) for name in _LOCAL_RANK if name in os.environ), None)
     if local is not None and (cpus := cpus_for(usable_cores(), local, *settings["binding"])):
         os.sched_setaffinity(0, cpus)

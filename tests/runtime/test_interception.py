@@ -110,10 +110,46 @@ def test_without_the_library_the_window_is_the_whole_process(eemark):
     assert (result["joules"], result["runtime"]["calls"]) == (None, None)
 
 
+def test_arguments_reach_the_program_as_they_are(eemark, mpi):
+    words = [":", "-n", "a b", "$HOME", ""]
+    run = eemark("exec", "-n", 1, "--mpi", mpi, "--meter", "none", "--", "printf", "[%s]", *words)
+    assert run.stdout.startswith("[:][-n][a b][$HOME][]")
+
+
+def test_two_programs_on_your_own_line(eemark, program, mpi, build_dir):
+    line = [find_mpi(mpi, build_dir).launcher]
+    line += ["--allow-run-as-root", "--oversubscribe"] if mpi != "bundled" else []
+    one = ["-n", 1, program("counted.c", mpi)]
+    assert_counted(eemark, "--mpi", mpi, "--launcher", "none", "--", *line, *one, ":", *one)
+
+
+def test_a_rebuilt_program_is_other_work_and_unseen_ranks_are_flagged(eemark):
+    def run(text):
+        (eemark.folder / "app").write_text(f"#!/bin/sh\n{text}\n")
+        (eemark.folder / "app").chmod(0o755)
+        return eemark.json("exec", "-n", 2, "--oversubscribe", "--meter", "none", "--", "./app")
+
+    first, second = run("true"), run(":")
+    assert first["work"]["fingerprint"] != second["work"]["fingerprint"]
+    assert any("one MPI job" in warning for warning in first["warnings"])
+
+
+def test_sizes_spawned_processes_and_finalize_callbacks(eemark, program):
+    mpi = require("mpicc.openmpi")
+    calls = eemark.json("exec", *OBSERVED, "--mpi", mpi, "--", program("corners.c", mpi))[
+        "profiler"
+    ]["calls"]
+    assert [calls[name]["bytes"] for name in ("MPI_Sendrecv", "MPI_Send", "MPI_Recv")] == [32, 1, 1]
+    assert calls["MPI_Wait"]["bytes"] == 2 * (4 + (1 << 20))
+    assert calls["MPI_Wait"]["unsplit"] > 0
+    assert calls["MPI_Comm_dup"]["slack"] > 0.05
+    assert (calls["MPI_Barrier"]["count"], calls["MPI_Barrier"]["slack"]) == (2, 0)
+
+
 @pytest.mark.parametrize("through_a_script", [False, True])
 def test_a_program_for_another_mpi_gets_both_names(eemark, program, through_a_script):
     built = program("counted.c", require("mpicc.openmpi"))
-    command = ["env", built] if through_a_script else [built]
+    command = ["sh", "-c", f"exec {built}"] if through_a_script else [built]
     run = eemark("exec", *OBSERVED, "--", *command, status=1 if through_a_script else 2)
     assert "built for Open MPI" in run.stderr
     assert "uses MPICH" in run.stderr

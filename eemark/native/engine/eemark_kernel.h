@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* These can also come from a compiler wrapper or its defaults, where no list of flags shows them. */
+/* These can also come from a compiler wrapper or its defaults, where no list of flags shows them.
+ */
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
 #error "fast-math options let the compiler fold counted operations away"
 #endif

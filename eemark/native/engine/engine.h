@@ -33,12 +33,12 @@ typedef struct {
     size_t block_bytes, blocks; /* of every buffer */
     double passes_per_period;   /* 0 at full speed */
     double period;
-    double variation; /* 0 to 1: how far a pass's compute calls may depart from the mean */
-    uint64_t seed;    /* of that, for this rank */
-    double *stamps; /* optional: the start and end of every call of an iteration */
+    double variation;          /* 0 to 1: how far a pass's compute calls may depart from the mean */
+    uint64_t seed;             /* of that, for this rank */
+    double *stamps;            /* optional: the start and end of every call of an iteration */
     const eemark_hooks *hooks; /* null unless the runtime library is loaded */
-    int comm;        /* Fortran handle: every rank that has a sequence */
-    int failed_step; /* out: where an error came from */
+    int comm;                  /* Fortran handle: every rank that has a sequence */
+    int failed_step;           /* out: where an error came from */
 } eemark_plan;
 
 /* Times are seconds of the monotonic clock. */

@@ -1,4 +1,5 @@
-/* First contents of a rank's buffers. Writing them is also what places their pages near the rank. */
+/* First contents of a rank's buffers. Writing them is also what places their pages near the rank.
+ */
 #include <string.h>
 
 #include "engine.h"

@@ -80,7 +80,8 @@ void em_connect(const char *job)
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
     int error = connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    while (connection >= 0 && (error = connect(connection, (void *)&address, size)) && errno == EINTR)
+    while (connection >= 0 && (error = connect(connection, (void *)&address, size)) &&
+           errno == EINTR)
         continue;
     if (error || !(answers = fdopen(connection, "r")))
         em_die("%s has a rank but no agent. Give --nodes or --hosts for all nodes.", node.nodename);

@@ -45,7 +45,8 @@ void em_run_counters(bool running)
 {
     for (int i = 0; i < EM_COUNTERS; i++)
         if (counters[i].descriptor >= 0)
-            ioctl(counters[i].descriptor, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+            ioctl(counters[i].descriptor, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+                  0);
 }
 
 /* Scaled up for the time in which the counter had to give way to others. */

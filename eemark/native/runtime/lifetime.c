@@ -1,4 +1,5 @@
-/* MPI_Init and MPI_Finalize: joining the job, and reporting. Outside a job the library is passive. */
+/* MPI_Init and MPI_Finalize: joining the job, and reporting. Outside a job the library is passive.
+ */
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -87,6 +88,36 @@ static void mark(const char *edge)
         em_tell("{\"type\":\"mark\",\"edge\":\"%s\"}", edge);
 }
 
+/* Ranks that end early would spin in MPI_Finalize: that is slack like any other. */
+static void await_last_rank(void)
+{
+    EM_CALL(call, EM_MPI_Finalize, MPI_COMM_WORLD, 0);
+    call.unsplit = !em.split;
+    if (em.split)
+        em_barrier(&call, MPI_COMM_WORLD);
+    else
+        PMPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* MPI_Finalize calls this after the program's own callbacks, which may still communicate. */
+static int part(MPI_Comm self, int key, void *value, void *state)
+{
+    (void)self, (void)key, (void)value, (void)state;
+    int saved = errno;
+    if (em.open) {
+        await_last_rank();
+        em_close_window();
+        mark("close");
+    }
+    em_set_level(0);
+    em_end_timer();
+    em_close_trace();
+    report("record", write_record);
+    em_thread.main = false;
+    errno = saved;
+    return MPI_SUCCESS;
+}
+
 /* The barrier lets the agent know all its ranks before it touches any clock. */
 static void join(void)
 {
@@ -97,6 +128,10 @@ static void join(void)
     PMPI_Barrier(MPI_COMM_WORLD);
     em_receive_settings(rank);
     take_settings();
+    em_start_communicators();
+    int key;
+    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, part, &key, NULL);
+    PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     em_open_counters();
     if (em.control->start)
         em.control->start();
@@ -109,33 +144,6 @@ static void join(void)
         PMPI_Barrier(MPI_COMM_WORLD);
         em_open_window();
     }
-    errno = saved;
-}
-
-/* Ranks that end early would spin in MPI_Finalize: that is slack like any other. */
-static void await_last_rank(void)
-{
-    EM_CALL(call, EM_MPI_Finalize, MPI_COMM_WORLD, 0);
-    call.unsplit = !em.split;
-    if (em.split)
-        em_barrier(&call, MPI_COMM_WORLD);
-    else
-        PMPI_Barrier(MPI_COMM_WORLD);
-}
-
-static void part(void)
-{
-    int saved = errno;
-    if (em.open) {
-        await_last_rank();
-        em_close_window();
-        mark("close");
-    }
-    em_set_level(0);
-    em_end_timer();
-    em_close_trace();
-    report("record", write_record);
-    em_thread.main = false;
     errno = saved;
 }
 
@@ -155,11 +163,4 @@ EM_WRAPPER(MPI_Init_thread, int *argc, char ***argv, int required, int *provided
     if (in_job && error == MPI_SUCCESS)
         join();
     return error;
-}
-
-EM_WRAPPER(MPI_Finalize, void)
-{
-    if (em_thread.main)
-        part();
-    return EM_REAL(MPI_Finalize)();
 }

@@ -1,4 +1,5 @@
-/* What comes with being preloaded: finding the real MPI, and keeping out of the program's children. */
+/* What comes with being preloaded: finding the real MPI, and keeping out of the program's children.
+ */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Waiting by polling: test, read the clock, and act once the timeout has passed. No signal is used. */
+/* Waiting by polling: test, read the clock, and act once the timeout has passed. No signal is used.
+ */
 #include <errno.h>
 
 #include "wrapping.h"

@@ -31,10 +31,10 @@ typedef struct {
     MPI_Comm comm;
     int64_t bytes;
     const void *caller;
-    bool unsplit;  /* waiting and copying cannot be told apart in it */
-    bool opaque;   /* it ran as one blocking call, so none of it is known to be a copy */
-    bool lowered;  /* a timeout has dropped the clock */
-    bool timed;    /* the timer is set for it */
+    bool unsplit;           /* waiting and copying cannot be told apart in it */
+    bool opaque;            /* it ran as one blocking call, so none of it is known to be a copy */
+    bool lowered;           /* a timeout has dropped the clock */
+    bool timed;             /* the timer is set for it */
     int64_t start, compute; /* its entry, and the program's own time before that */
     int64_t waited;         /* when it was last seen waiting */
     int64_t end;            /* set for the policy's `leave` */
@@ -49,21 +49,21 @@ typedef struct {
 
 /* When to change the clock. Every member may be null. Levels count down from 0, the top clock. */
 typedef struct {
-    int (*start)(void);                  /* reads its settings; returns the first level */
-    int (*open)(void);                   /* a window has opened; returns a level */
+    int (*start)(void); /* reads its settings; returns the first level */
+    int (*open)(void);  /* a window has opened; returns a level */
     em_timeouts (*enter)(const em_call *);
-    bool (*may_lower)(void);             /* asked again and again after a timeout, by either thread */
-    int (*leave)(const em_call *);       /* returns the level for the work that follows */
+    bool (*may_lower)(void);       /* asked again and again after a timeout, by either thread */
+    int (*leave)(const em_call *); /* returns the level for the work that follows */
     int (*kernel)(int position, int activity, double compute_fraction); /* a level for it */
-    int64_t (*delay)(void);              /* that it reckons to have caused, for the record */
+    int64_t (*delay)(void); /* that it reckons to have caused, for the record */
 } em_policy;
 
 /* How to change it. Every member may be null. */
 typedef struct {
     void (*start)(void);
-    void (*set)(int level);         /* may be called from the timer's thread */
-    void (*rest)(int64_t waited);   /* between polls, once a timeout has passed */
-    double (*slowdown)(int level);  /* a virtual clock: the factor by which work must be stretched */
+    void (*set)(int level);        /* may be called from the timer's thread */
+    void (*rest)(int64_t waited);  /* between polls, once a timeout has passed */
+    double (*slowdown)(int level); /* a virtual clock: the factor by which work must be stretched */
 } em_control;
 
 enum em_state { EM_COMPUTING, EM_STREAMING, EM_SPINNING, EM_IO, EM_ASLEEP, EM_STATES };
@@ -83,7 +83,7 @@ extern struct em_rank {
     double compute_fraction, copy_fraction;
     int64_t copy_rate; /* bytes per second that even a slow copy reaches */
     int64_t last_return;
-    int64_t low; /* all time so far below level 0 */
+    int64_t low;       /* all time so far below level 0 */
     int64_t stretched; /* all time so far that a virtual clock has added */
 } em;
 

@@ -6,6 +6,7 @@ enum { SLOT_BITS = 10 };
 static struct slot {
     MPI_Request request;
     int64_t bytes;
+    bool persistent;
 } slots[1 << SLOT_BITS];
 
 int64_t em_bytes(int64_t count, MPI_Datatype type)
@@ -46,7 +47,8 @@ int em_peers(MPI_Comm comm)
 
 bool em_can_send(int64_t count, int dest, int tag, MPI_Comm comm)
 {
-    return count >= 0 && tag >= 0 && (dest == MPI_PROC_NULL || (dest >= 0 && dest < em_peers(comm)));
+    return count >= 0 && tag >= 0 &&
+           (dest == MPI_PROC_NULL || (dest >= 0 && dest < em_peers(comm)));
 }
 
 /* The sum of counts, or with `types` of their bytes. */
@@ -66,9 +68,9 @@ static struct slot *slot_of(MPI_Request request)
     return &slots[(uint64_t)(uintptr_t)request * 0x9e3779b97f4a7c15u >> (64 - SLOT_BITS)];
 }
 
-void em_note_request(MPI_Request request, int64_t bytes)
+void em_note_request(MPI_Request request, int64_t bytes, bool persistent)
 {
-    *slot_of(request) = (struct slot){request, bytes};
+    *slot_of(request) = (struct slot){request, bytes, persistent};
 }
 
 static int64_t pending_bytes(int count, const MPI_Request *requests, bool *all_small)
@@ -88,11 +90,17 @@ static int64_t pending_bytes(int count, const MPI_Request *requests, bool *all_s
     return bytes;
 }
 
-void em_size_wait(em_call *call, int count, const MPI_Request *requests)
+/* MPI reuses handles, so a wait that `ends_all` its requests forgets them. */
+void em_size_wait(em_call *call, int count, const MPI_Request *requests, bool ends_all)
 {
     bool all_small;
     call->bytes = pending_bytes(count, requests, &all_small);
     call->unsplit = !all_small;
+    for (int i = 0; ends_all && requests && em_thread.main && i < count; i++) {
+        struct slot *slot = slot_of(requests[i]);
+        if (slot->request == requests[i] && !slot->persistent)
+            slot->request = MPI_REQUEST_NULL;
+    }
 }
 
 /* After a wait for some of the requests: the others' bytes belong to a later one. */

@@ -37,7 +37,8 @@ static void begin_kernel(int position, int activity, double compute_fraction)
     pausing = activity == EEMARK_POSIX_IO || activity == EEMARK_SLEEP;
     if (!pausing)
         return;
-    em_enter(&pause_call, activity == EEMARK_SLEEP ? EM_sleep : EM_posix_io, MPI_COMM_NULL, 0, NULL);
+    em_enter(&pause_call, activity == EEMARK_SLEEP ? EM_sleep : EM_posix_io, MPI_COMM_NULL, 0,
+             NULL);
     em_start_opaque(&pause_call, activity == EEMARK_POSIX_IO);
 }
 

@@ -8,7 +8,8 @@
 #define EM_WRAPPER(name, ...) EM_EXPORT int name(__VA_ARGS__)
 #define EM_REAL(name) P##name
 #else
-/* Fortran bindings call PMPI_X directly, so a wrapper takes both names and finds the next PMPI_X. */
+/* Fortran bindings call PMPI_X directly, so a wrapper takes both names and finds the next PMPI_X.
+ */
 #define EM_WRAPPER(name, ...)                                                                      \
     static void *_Atomic next_##name;                                                              \
     EM_EXPORT int P##name(__VA_ARGS__) __attribute__((alias(#name)));                              \
@@ -40,10 +41,15 @@ static inline bool em_polls(const em_call *call)
     return em.split && em_thread.main && call->bytes >= 0;
 }
 
+/* communicators.c */
+void em_start_communicators(void);
+bool em_within_job(MPI_Comm comm);
+
 /* From any thread, since the matching call on another rank may come from its main one. */
 static inline bool em_inserts_barrier(const em_call *call)
 {
-    return em.split && call->comm != MPI_COMM_NULL && call->bytes >= 0;
+    return em.split && call->bytes >= 0 &&
+           (call->comm == MPI_COMM_WORLD || em_within_job(call->comm));
 }
 
 /* polling.c */
@@ -62,8 +68,8 @@ int em_ranks(MPI_Comm comm);
 int em_peers(MPI_Comm comm); /* the other side of an intercommunicator */
 bool em_can_send(int64_t count, int dest, int tag, MPI_Comm comm);
 int64_t em_sum(const void *counts, size_t width, const MPI_Datatype *types, int length);
-void em_note_request(MPI_Request request, int64_t bytes);
-void em_size_wait(em_call *call, int count, const MPI_Request *requests);
+void em_note_request(MPI_Request request, int64_t bytes, bool persistent);
+void em_size_wait(em_call *call, int count, const MPI_Request *requests, bool ends_all);
 void em_discount_pending(em_call *call, int count, const MPI_Request *requests);
 
 #define EM_TYPED_SUM(counts, types, length) em_sum(counts, sizeof *(counts), types, length)

@@ -30,6 +30,10 @@ class OwnLine(Launcher):
         if not program.startswith(("mpiexec", "mpirun", "orterun")):
             return ["env", *pairs, *line]
         if self.mpi.abi == "openmpi":
-            return [line[0], *(word for pair in pairs for word in ("-x", pair)), *line[1:]]
+            exports = [word for pair in pairs for word in ("-x", pair)]  # for each program
+            rest = (
+                each for word in line[1:] for each in ([word, *exports] if word == ":" else [word])
+            )
+            return [line[0], *exports, *rest]
         options = (word for item in variables.items() for word in ("-genv", *item))
         return [line[0], *options, *line[1:]]

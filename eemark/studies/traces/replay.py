@@ -34,7 +34,7 @@ class Calls:
         self.length = self.slack + self.copy + self.unsplit
         self.polled_unsplit = self.unsplit * ~of("opaque")
         self.sets_timer = events["bytes"] >= TIMER_BYTES
-        self.starts_copy = of("collective", "local") | (
+        self.starts_copy = of("collective", "constructor", "local") | (
             of("receive") & (events["bytes"] >= LARGE_BYTES)
         )
 

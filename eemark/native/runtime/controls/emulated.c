@@ -1,4 +1,5 @@
-/* A virtual clock: work that follows the clock takes longer in proportion. Switches take no time. */
+/* A virtual clock: work that follows the clock takes longer in proportion. Switches take no time.
+ */
 #include "runtime.h"
 
 static double slowdown(int level)

@@ -4,6 +4,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_FILES = $(shell find eemark benchmarks tests -name '*.[ch]')
 
+# Every rank and agent of every test would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint format clean
 
 run: $(VENV)/.installed

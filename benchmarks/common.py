@@ -27,7 +27,9 @@ def output_of(*command: object, env: Mapping[str, str] | None = None) -> str:
     line = [str(word) for word in command]
     if not shutil.which(line[0]):
         sys.exit(f"{line[0]} is not installed; docs/benchmarks.md lists what is needed")
-    done = subprocess.run(line, env={**os.environ, **(env or {})}, capture_output=True, text=True)
+    # As after any installation, Python keeps its bytecode.
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})}
+    done = subprocess.run(line, env=variables, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{' '.join(line)}\n{done.stdout}{done.stderr}")
     return done.stdout + done.stderr

@@ -114,7 +114,10 @@ def drive(nodes: int) -> tuple[float, float]:
                 self._add(Link(ours))
 
     job = Job(
-        nodes=nodes, ranks_per_node=PER_NODE, mpi="bundled", launcher="template:true {command}"
+        nodes=nodes,
+        ranks_per_node=PER_NODE,
+        mpi="bundled",
+        launcher="template:true {ranks} {command}",
     )
     job = job.updated(
         {"runtime": "countdown", "control": "observe", "meter": ["powercap", "model"]}

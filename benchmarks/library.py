@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.common import Table, compiled, eemark, installation, output_of, scratch
 from eemark.power.trace import EVENT, MAGIC
 
-ROUNDS = 5
+ROUNDS = 3
 RUNTIMES = ("countdown", "countdown-slack")
 TIMEOUT_NS, PROMPT_NS = 500_000, 100_000
 Costs = dict[str, tuple[float, float]]
@@ -41,10 +41,12 @@ def add_costs(table: Table, label: str, ours: Costs, timer: Costs) -> None:
     for name, part in (("point-to-point", 25), ("allreduce", 5)):
         (plain, added), peer = ours[name], timer[name][1]
         beside = f"plain call: {plain:.0f} ns; timer: +{peer:.0f} ns"
-        found = f"1/{peer / max(added, 1):.1f} of the timer's"
+        found = (
+            f"1/{peer / added:.1f} of the timer's" if added > 0 else "faster than the plain call"
+        )
         table.row(
             f"{label}: 8-byte {name}",
-            f"+{added:.0f} ns",
+            f"{added:+.0f} ns",
             beside,
             found,
             f"at most 1/{part}",

@@ -30,7 +30,7 @@ class Registry(Generic[T]):
 
     def load(self, name: str) -> T:
         """Import and return the plug-in called `name`."""
-        if name not in self.names():
+        if name not in self._targets and name not in self.names():
             raise InputError(f"unknown {self._kind} '{name}'", remedy=suggest(name, self._targets))
         module, _, attribute = self._targets[name].partition(":")
         return cast("T", getattr(import_module(module), attribute))

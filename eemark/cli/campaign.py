@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ from eemark.runner.job import Job, load_site
 
 if TYPE_CHECKING:
     from eemark.studies.campaign.file import Campaign
-    from eemark.studies.runs import Run
 
 EXAMPLE = "eemark campaign runtimes --control emulated"
 _SETTINGS = ("repetitions", "precision", "seconds")
@@ -87,7 +85,7 @@ def _run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespace) 
         raise RunError("no run could start", place=str(output), remedy="See the reasons above.")
     runs = load_runs([output])
     if campaign.striping:
-        _print_striping(runs, output, args)
+        compare.print_striping(runs, args, {"folder": str(output)})
     else:
         comparison = compare.compared(runs, None, args)
         comparison["warnings"][:0] = warnings
@@ -98,10 +96,3 @@ def _run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespace) 
     if not args.json:
         print(f"Stored in {output}. For plots: eemark report {shlex.quote(str(output))}")
     return int(failed or any(run.notes for run in runs))
-
-
-def _print_striping(runs: Sequence[Run], output: Path, args: argparse.Namespace) -> None:
-    from eemark.report.terminal.striping import show_striping
-    from eemark.studies.striping import compare_placements
-
-    (print_json if args.json else show_striping)(compare_placements(runs) | {"folder": str(output)})

@@ -45,8 +45,12 @@ def add_verdict_options(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from eemark.studies.runs import load_runs
+    from eemark.studies.striping import LABEL_KEYS
 
     runs = load_runs(args.paths)
+    if all(run.parameters.keys() >= set(LABEL_KEYS) for run in runs):
+        print_striping(runs, args, {})
+        return 0
     comparison = compared(runs, args.reference, args)
     _require_related(runs, comparison)
     print_comparison(comparison, args)
@@ -70,6 +74,13 @@ def print_comparison(comparison: dict[str, Any], args: argparse.Namespace) -> No
     from eemark.report.terminal.comparison import show_comparison
 
     show_comparison(comparison, args.scores)
+
+
+def print_striping(runs: Sequence[Run], args: argparse.Namespace, more: dict[str, str]) -> None:
+    from eemark.report.terminal.striping import show_striping
+    from eemark.studies.striping import compare_placements
+
+    (print_json if args.json else show_striping)(compare_placements(runs) | more)
 
 
 def _require_related(runs: Sequence[Run], comparison: dict[str, Any]) -> None:

@@ -6,17 +6,21 @@ import json
 import traceback
 from functools import cache
 from pathlib import Path
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from eemark._base.errors import InputError
 from eemark.kernels.catalogue import Catalogue
 from eemark.kernels.datatypes import CONSTANTS, EVEN, ODD
 from eemark.kernels.names import Kernel
 
+if TYPE_CHECKING:
+    import jinja2
+
 
 def render(kernel: Kernel, catalogue: Catalogue) -> str:
     """Return the source. It is the same for all kernels of one `build_name`."""
+    import jinja2
+
     family = kernel.family
     try:
         return (
@@ -51,6 +55,8 @@ def render(kernel: Kernel, catalogue: Catalogue) -> str:
 @cache
 def environment(folders: tuple[Path, ...]) -> jinja2.Environment:
     """Return Jinja set up for C, with the first of `folders` searched first."""
+    import jinja2
+
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(folders),
         undefined=jinja2.StrictUndefined,

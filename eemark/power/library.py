@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from eemark.power.session import Applied
 
 _SOURCES = PACKAGE / "native" / "runtime"
+_POLICY_BYTES, _BARRIER_BYTES = 4096, 8 << 20  # only the pages in use take memory
 _PER_MILLION = 1_000_000
 
 
@@ -34,8 +35,8 @@ class LibrarySetup:
     copy_fraction: float
     trace_folder: str | None
 
-    def settings_for(self, rank: int, leader: bool, clock: Clock, applied: Applied) -> bytes:
-        """Return `key value` lines and a blank one, as native/runtime/agent.c reads them."""
+    def settings_for(self, rank: int, leader: int, clock: Clock, applied: Applied) -> bytes:
+        """Return `key value` lines for native/runtime/agent.c. `leader` is the node's first rank."""
         runtime, control = parse_runtime(self.runtime), CONTROLS[self.control or "observe"]
         runtime.require_ready()
         ladder = applied.ladders.get(rank)
@@ -46,7 +47,7 @@ class LibrarySetup:
         lines: list[tuple[str, object]] = [
             ("policy", runtime.policy),
             ("control", control.native if ladder or not control.real else "observe"),
-            ("leader", int(leader)),
+            ("leader", int(rank == leader)),
             ("hosted", int(self.hosted)),
             ("split", int(self.split)),
             ("origin", nanoseconds(clock.origin)),
@@ -56,7 +57,9 @@ class LibrarySetup:
             *runtime.settings(mhz, rank).items(),
         ]
         if runtime.shares_memory:
-            lines.append(("shared", _node_memory()))
+            lines.append(("shared", _node_memory("policy", _POLICY_BYTES)))
+        if self.split:
+            lines += [("barriers", _node_memory("barriers", _BARRIER_BYTES)), ("node", leader)]
         if self.trace_folder:
             lines.append(("trace", f"{self.trace_folder}/{rank}.events"))
         for target in ladder.targets if ladder else ():
@@ -66,10 +69,10 @@ class LibrarySetup:
 
 
 @cache
-def _node_memory() -> str:
-    """Return the path of a page for this agent's ranks. Being in no folder, it is never left."""
-    descriptor = os.memfd_create("eemark-node")
-    os.ftruncate(descriptor, os.sysconf("SC_PAGE_SIZE"))
+def _node_memory(use: str, size: int) -> str:
+    """Return the path of memory for this agent's ranks. Being in no folder, it is never left."""
+    descriptor = os.memfd_create(f"eemark-{use}")
+    os.ftruncate(descriptor, size)
     return f"/proc/{os.getpid()}/fd/{descriptor}"
 
 

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 from eemark._base.clock import Clock
@@ -89,6 +90,7 @@ class Session:
     def _start(self) -> None:
         self.progress("starting", 0, 0)
         self.fleet.start(self.launcher, self._node_count, secret_variables(self._asked))
+        import_module("jinja2")  # needed later, and free while the agents start
         answers = self.fleet.ask("describe", meters=any(c.label == "auto" for c in self._asked))
         for agent, answer in zip(self.fleet.agents, answers, strict=True):
             agent.host = answer["node"]["host"]

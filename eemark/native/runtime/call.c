@@ -76,10 +76,17 @@ void em_collect_timer(em_call *call)
         call->polls.copied_low -= fired - call->waited;
 }
 
+static bool waited_untimed(const em_call *call)
+{
+    return call->polls.untimed && call->waited == call->start;
+}
+
 void em_start_copy(em_call *call)
 {
     if (!em_thread.main)
         return;
+    if (waited_untimed(call))
+        call->waited = em_now();
     if (call->lowered && call->timeouts.copying >= EM_NEVER) {
         em_spend(EM_SPINNING, call->waited = em_now());
         em_set_level(em.work_level);
@@ -132,6 +139,8 @@ void em_leave(em_call *call)
     if (call->timed)
         em_collect_timer(call);
     call->end = em_now();
+    if (waited_untimed(call))
+        call->waited = call->end;
     if (em.level > 0 && em.split && !call->opaque)
         call->end = em_stretch(call->end, em_copied_low(call), em.copy_fraction, em.level);
     em_spend(state, em.last_return = call->end);

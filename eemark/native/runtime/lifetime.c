@@ -65,8 +65,19 @@ static void write_record(FILE *json)
     fputc('}', json);
 }
 
+static bool linux_trusts_the_counter(void)
+{
+    char name[8] = "";
+    FILE *file = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+    bool trusted = file && fgets(name, sizeof name, file) && strcmp(name, "tsc\n") == 0;
+    if (file)
+        fclose(file);
+    return trusted;
+}
+
 static void take_settings(void)
 {
+    em.clock.counts = linux_trusts_the_counter();
     em.policy = em_find_policy(em_setting("policy", 0));
     em.control = em_find_control(em_setting("control", 0));
     if (!em.policy || !em.control)
@@ -128,7 +139,8 @@ static void join(void)
     PMPI_Barrier(MPI_COMM_WORLD);
     em_receive_settings(rank);
     take_settings();
-    em_start_communicators();
+    if (em.split)
+        em_start_barriers();
     int key;
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, part, &key, NULL);
     PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);

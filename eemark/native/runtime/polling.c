@@ -1,5 +1,4 @@
-/* Waiting by polling: test, read the clock, and act once the timeout has passed. No signal is used.
- */
+/* Waiting by polling: test, read the clock, and act once the timeout has passed. */
 #include <errno.h>
 
 #include "wrapping.h"
@@ -11,6 +10,8 @@
 enum { BUSY_POLL_NS = 2000, BUSY_POLLS = 3, BUSY_GAP_NS = 100000, MOVING_NS = 500000 };
 /* Each round of a collective takes a poll, and some transports are only looked at every eighth. */
 enum { POLLS_BETWEEN_RESTS = 8 };
+/* A short wait is over within these, and reading the clock in between would only delay it. */
+enum { UNTIMED_POLLS = 16 };
 
 static bool spares_copy(const em_call *call)
 {
@@ -57,6 +58,10 @@ void em_still_waiting(em_call *call)
 {
     if (!em_thread.main)
         return;
+    if (call->polls.untimed < UNTIMED_POLLS && !call->unsplit) {
+        call->polls.untimed++;
+        return;
+    }
     int64_t now = em_now();
     watch_for_copy(call, now - call->waited, now);
     call->waited = now;
@@ -74,7 +79,7 @@ void em_still_waiting(em_call *call)
     }
 }
 
-static int poll(em_call *call, MPI_Request *request, MPI_Status *status)
+int em_poll(em_call *call, MPI_Request *request, MPI_Status *status)
 {
     int flag = 0, error;
     while ((error = PMPI_Test(request, &flag, status)) == MPI_SUCCESS && !flag)
@@ -85,7 +90,7 @@ static int poll(em_call *call, MPI_Request *request, MPI_Status *status)
 int em_complete(em_call *call, MPI_Request *request, MPI_Status *status)
 {
     em_start_polling(call);
-    return poll(call, request, status);
+    return em_poll(call, request, status);
 }
 
 /* The halves are tested one by one, so that an error keeps its own code. */
@@ -99,7 +104,7 @@ int em_complete_both(em_call *call, int send_error, MPI_Request *sending, MPI_Re
         return send_error;
     }
     send_error = em_complete(call, sending, MPI_STATUS_IGNORE);
-    int receive_error = posted ? poll(call, receiving, status) : MPI_SUCCESS;
+    int receive_error = posted ? em_poll(call, receiving, status) : MPI_SUCCESS;
     return receive_error != MPI_SUCCESS ? receive_error : send_error;
 }
 
@@ -115,12 +120,4 @@ int em_await_message(em_call *call, int source, int tag, MPI_Comm comm)
         em_start_copy(call);
     }
     return error;
-}
-
-/* Collectives have their own context: no receive or probe of the program can see this one. */
-int em_barrier(em_call *call, MPI_Comm comm)
-{
-    MPI_Request request;
-    int error = PMPI_Ibarrier(comm, &request);
-    return error == MPI_SUCCESS ? poll(call, &request, MPI_STATUS_IGNORE) : error;
 }

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "calls.h"
+#include "clock.h"
 #include "eemark_hooks.h"
 
 #define EM_EXPORT __attribute__((visibility("default")))
@@ -43,7 +44,7 @@ typedef struct {
     em_timeouts timeouts;
     struct {
         int64_t quickest, last_busy, moving_until, copied_low;
-        int busy, since_rest;
+        int busy, since_rest, untimed;
     } polls;
 } em_call;
 
@@ -82,6 +83,7 @@ extern struct em_rank {
     int position;   /* in the kernel sequence */
     double compute_fraction, copy_fraction;
     int64_t copy_rate; /* bytes per second that even a slow copy reaches */
+    em_clock clock;
     int64_t last_return;
     int64_t low;       /* all time so far below level 0 */
     int64_t stretched; /* all time so far that a virtual clock has added */
@@ -92,16 +94,10 @@ extern _Thread_local struct em_thread {
     bool inside; /* a wrapped call, so that MPI's calls to itself pass through */
 } em_thread;
 
-static inline int64_t em_read_clock(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
+/* For the main thread alone. */
 static inline int64_t em_now(void)
 {
-    return em_read_clock(CLOCK_MONOTONIC);
+    return em_time_on(&em.clock);
 }
 
 /* tables.c */

@@ -47,8 +47,8 @@ static void act(void)
         return;
     if (em.control->set)
         em.control->set(lower ? em_lowest() : em.work_level);
-    earlier_low = lower ? earlier_low : em_now() - fired;
-    fired = lower ? em_now() - earlier_low : 0;
+    earlier_low = lower ? earlier_low : em_read_clock(CLOCK_MONOTONIC) - fired;
+    fired = lower ? em_read_clock(CLOCK_MONOTONIC) - earlier_low : 0;
     lowerings += lower;
 }
 
@@ -60,7 +60,7 @@ static void *await_timer(void *unused)
         if (read(descriptor, &expiries, sizeof expiries) < 0 && errno != EINTR)
             break;
         pthread_mutex_lock(&lock);
-        if (due && em_now() >= due)
+        if (due && em_read_clock(CLOCK_MONOTONIC) >= due)
             act();
         done = ending;
         pthread_mutex_unlock(&lock);
@@ -91,7 +91,7 @@ static int64_t set_due(int64_t time)
 {
     int saved = errno;
     pthread_mutex_lock(&lock);
-    int64_t had_fired = fired || !lowerings ? fired : em_now() - earlier_low;
+    int64_t had_fired = fired || !lowerings ? fired : em_read_clock(CLOCK_MONOTONIC) - earlier_low;
     if (lowerings > 1)
         em_note_switches(2 * (lowerings - 1));
     due = ending ? 0 : time;

@@ -41,8 +41,9 @@ static inline bool em_polls(const em_call *call)
     return em.split && em_thread.main && call->bytes >= 0;
 }
 
-/* communicators.c */
-void em_start_communicators(void);
+/* barrier.c */
+void em_start_barriers(void);
+int em_barrier(em_call *call, MPI_Comm comm);
 bool em_within_job(MPI_Comm comm);
 
 /* From any thread, since the matching call on another rank may come from its main one. */
@@ -55,11 +56,11 @@ static inline bool em_inserts_barrier(const em_call *call)
 /* polling.c */
 void em_start_polling(em_call *call);
 void em_still_waiting(em_call *call);
+int em_poll(em_call *call, MPI_Request *request, MPI_Status *status);
 int em_complete(em_call *call, MPI_Request *request, MPI_Status *status);
 int em_complete_both(em_call *call, int send_error, MPI_Request *sending, MPI_Request *receiving,
                      MPI_Status *status);
 int em_await_message(em_call *call, int source, int tag, MPI_Comm comm);
-int em_barrier(em_call *call, MPI_Comm comm);
 
 /* sizes.c: none of these raises an MPI error for a null handle */
 int64_t em_bytes(int64_t count, MPI_Datatype type); /* negative for a negative count */

@@ -135,7 +135,7 @@ class Node:
         """Ranks pass a barrier between `hello` and this, so the roster is complete."""
         self._apply()
         return {
-            "leader": self._roster.leads(rank),
+            "leader": rank == self._roster.leader,
             "origin": self._clock.origin,
             "work": self._work,
         }
@@ -145,7 +145,7 @@ class Node:
         if not self._library:
             raise RunError("a rank has a runtime library that this job did not ask for")
         applied = self._apply()
-        return self._library.settings_for(rank, self._roster.leads(rank), self._clock, applied)
+        return self._library.settings_for(rank, self._roster.leader, self._clock, applied)
 
     def rank_mark(self, edge: str) -> None:
         self.driver_mark(edge)

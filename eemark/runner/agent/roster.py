@@ -32,6 +32,7 @@ class Roster:
             remedy = f"{_MISMATCH} If the command starts several MPI programs, run each by itself."
             raise RunError(f"two processes are rank {rank}", remedy=remedy)
 
-    def leads(self, rank: int) -> bool:
+    @property
+    def leader(self) -> int:
         """The node's lowest rank tells the agent when to sample."""
-        return rank == min(self.ranks)
+        return min(self.ranks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import resource
 import socket
@@ -12,6 +13,7 @@ import mpi4py
 from eemark._base.errors import EemarkError, RunError
 from eemark.runner.wire import JOB_VARIABLE, Link, agent_address, error_message
 
+gc.disable()  # a rank makes little garbage, and looking for it slows the imports
 mpi4py.rc.thread_level = "single"  # locks would slow every call
 
 from mpi4py import MPI  # noqa: E402
@@ -72,6 +74,8 @@ def main() -> None:
 
         traceback.print_exc()
         os._exit(1)  # MPI_Finalize would wait for ranks that are waiting for this one
+    MPI.Finalize()
+    os._exit(0)  # quicker than taking Python and the buffers apart
 
 
 if __name__ == "__main__":

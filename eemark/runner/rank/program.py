@@ -18,7 +18,7 @@ from eemark.runner.rank.steps import Steps
 from eemark.runner.rank.work import Work
 from eemark.runner.wire import Link, Message
 
-_WARM_UP_SECONDS = 0.05
+_WARM_UP_SECONDS = 0.02
 _TRIAL_SECONDS = 0.15
 _TRIALS = 3
 _DISK_REMEDY = "Check the space and quota of --io-dir, or lower size."

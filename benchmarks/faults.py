@@ -199,9 +199,8 @@ def main() -> None:
         failures += bool(problems)
         for problem in problems:
             print(f"{work}, {mpi}, {fault}, SIG{name} at {moment:.2f} s: {problem}", flush=True)
-    print(
-        f"{done.total()} faults ({', '.join(f'{n} {f}' for f, n in done.items())}); {failures} left harm"
-    )
+    kinds = ", ".join(f"{count} {fault}" for fault, count in done.items())
+    print(f"{done.total()} faults ({kinds}); {failures} left harm")
     sys.exit(int(failures > 0))
 
 

@@ -30,7 +30,8 @@ LOGS = (
     '00150\n<Statistics><Group name="E" timestampDatatype="EPOCH" timeAdjustment="0">'
     '<Value name="P" type="FLOAT" unit="W"/></Group></Statistics>'.ljust(156)
     + "A\1\1\1\1\1\1\1" * 9,
-    "# TSCYC DURCYC P1\n2015:01:21D17:20:55.4+0000 0.1 5\n2015:01:21D17:20:55.5+0000 0.1 9.91e+37\n",
+    "# TSCYC DURCYC P1\n2015:01:21D17:20:55.4+0000 0.1 5\n"
+    "2015:01:21D17:20:55.5+0000 0.1 9.91e+37\n",
 )
 ODD_VALUES: tuple[Any, ...] = (
     None,

@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.common import Table, in_turn, output_of, run_groups, scratch
 from eemark.machine.description import cpu_features
 
-ROUNDS = 7
+ROUNDS = 5
 IN_CACHE = {"size": "768M", "granularity": "96K", "iterations": 3}  # as the profile `compute`
 IN_MEMORY = {"size": "4G", "granularity": "4M", "memory": "256M", "iterations": 3}
 

@@ -21,7 +21,7 @@ from benchmarks.common import (
     scratch,
 )
 
-ROUNDS = 9
+ROUNDS = 7
 BLOCK, PASSES = 1 << 20, 256
 FILE_BLOCK, FILE_BYTES = 4 << 20, 512 << 20
 SEQUENCES = {

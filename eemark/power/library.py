@@ -36,7 +36,7 @@ class LibrarySetup:
     trace_folder: str | None
 
     def settings_for(self, rank: int, leader: int, clock: Clock, applied: Applied) -> bytes:
-        """Return `key value` lines for native/runtime/agent.c. `leader` is the node's first rank."""
+        """Return `key value` lines for native/runtime/agent.c. `leader`: the node's first rank."""
         runtime, control = parse_runtime(self.runtime), CONTROLS[self.control or "observe"]
         runtime.require_ready()
         ladder = applied.ladders.get(rank)

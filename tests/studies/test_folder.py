@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 
 from eemark._base.errors import InputError, RunError
+from eemark.power.runtimes import parse_runtime
 from eemark.profile.load import load_profile
 from eemark.results.result import RunFailedError
 from eemark.results.store import Store
@@ -54,6 +55,7 @@ def runner(make, tmp_path, monkeypatch):
     with (tmp_path / "log").open("a+") as log:
         stand_in = Runner(make, log.fileno())
         monkeypatch.setattr(executor, "run_profile", stand_in)
+        monkeypatch.setattr(executor, "parse_runtime", lambda name: parse_runtime("baseline"))
         monkeypatch.setattr(executor, "_SIGNAL_GRACE_SECONDS", 0)
         monkeypatch.setattr(schedule, "check_nodes", lambda tasks: {"machine": "stand-in"})
         yield stand_in

@@ -128,7 +128,7 @@ def test_blocks_are_paired_and_a_broken_one_is_left_out(placed, capsys):
     assert "throughput measured +25.0% +22.5 to +27.5 higher efficiency no energy -" in words
 
 
-def test_a_whole_campaign_resumes_and_compare_takes_no_ratio_from_it(eemark):
+def test_a_whole_campaign_resumes_and_compare_gives_its_figures_again(eemark):
     eemark.profile("muladd_double_64", name="a.ini", iterations=1)
     eemark.profile("copy_double, mpi_rotate_double", name="b.ini", iterations=1)
     (eemark.folder / "c.toml").write_text(
@@ -140,6 +140,4 @@ def test_a_whole_campaign_resumes_and_compare_takes_no_ratio_from_it(eemark):
     assert None not in changes(found).values()
     assert any("twice the ranks" in text for text in found["warnings"])
     assert eemark.json("campaign", *line) == found
-    compared = eemark.json("compare", "out")
-    assert [row["reference"] for row in compared["rows"]] == [True] * 3
-    assert not compared["summary"]
+    assert eemark.json("compare", "out") | {"folder": found["folder"]} == found

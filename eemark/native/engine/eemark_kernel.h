@@ -12,6 +12,8 @@
 #endif
 #ifdef __clang__
 #pragma clang fp reassociate(off)
+/* Some loops, such as 64-bit products without AVX-512, are better left scalar. */
+#pragma clang diagnostic ignored "-Wpass-failed"
 #endif
 
 #if defined(__AVX512F__)

@@ -1,4 +1,5 @@
 /* The entry and exit of every wrapped call, and the totals for each kind of call. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "runtime.h"
@@ -28,6 +29,7 @@ void em_enter(em_call *call, enum em_id id, MPI_Comm comm, int64_t bytes, const 
     call->comm = comm;
     call->bytes = bytes;
     call->caller = caller;
+    call->found_errno = errno;
     call->unsplit = call->opaque = call->lowered = call->timed = false;
     if (!em_thread.main)
         return;
@@ -151,6 +153,8 @@ void em_leave(em_call *call)
         em.work_level = em.policy->leave(call);
     if (em.level != em.work_level)
         em_set_level(em.work_level);
+    if (state != EM_IO) /* after I/O, errno may tell the program what went wrong */
+        errno = call->found_errno;
     em_thread.inside = false; /* last, since a signal handler may do I/O */
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     MPI_Comm comm;
     int64_t bytes;
     const void *caller;
+    int found_errno;
     bool unsplit;           /* waiting and copying cannot be told apart in it */
     bool opaque;            /* it ran as one blocking call, so none of it is known to be a copy */
     bool lowered;           /* a timeout has dropped the clock */

@@ -14,6 +14,7 @@ from eemark._base.errors import EemarkError, RunError
 from eemark.runner.wire import JOB_VARIABLE, Link, agent_address, error_message
 
 gc.disable()  # a rank makes little garbage, and looking for it slows the imports
+mpi4py.rc.finalize = False  # a rank that dies must not wait for those that wait for it
 mpi4py.rc.thread_level = "single"  # locks would slow every call
 
 from mpi4py import MPI  # noqa: E402
@@ -69,13 +70,7 @@ def main() -> None:
         agent.send(error_message(error))
         agent.read()  # until the driver has heard, and ends the job
         os._exit(1)
-    except BaseException:
-        import traceback
-
-        traceback.print_exc()
-        os._exit(1)  # MPI_Finalize would wait for ranks that are waiting for this one
     MPI.Finalize()
-    os._exit(0)  # quicker than taking Python and the buffers apart
 
 
 if __name__ == "__main__":

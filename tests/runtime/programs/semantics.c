@@ -1,4 +1,5 @@
 /* MPI behaviour that a wrapper could break. Prints "ok" at rank 0, or aborts. Needs 3 ranks. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <mpi.h>
 #include <pthread.h>
@@ -273,7 +274,8 @@ static void own_timer_and_errno(void)
     if (rank == 0) {
         errno = EDOM;
         MPI_Recv(other, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
-        CHECK(errno != EINTR);
+        /* MPI itself may leave anything there; the library puts back what it found. */
+        CHECK(errno == EDOM || !dlsym(RTLD_DEFAULT, "eemark_runtime_hooks"));
         while (alarms == 0)
             pause();
     }

@@ -23,6 +23,7 @@ def best_of(pattern: str, size: str, unit: str) -> str:
     """Return the fastest of likwid-bench's kernels that match and that this processor can run."""
     names: list[str] = re.findall(rf"(?m)^({pattern}) ", output_of("likwid-bench", "-a"))
     usable = [name for name in names if "avx512" not in name or "avx512f" in cpu_features()]
+    usable = [name for name in usable if name != "stream_mem"]  # its scalar form crashes in 5.2
     return max(usable, key=lambda name: likwid(name, size, unit))
 
 

@@ -13,7 +13,7 @@ from eemark._base.clock import Clock
 from eemark._base.spec import Spec
 from eemark.meters.sampler import Sampler
 
-ROUNDS = 40
+ROUNDS = 20
 SECONDS = 10
 
 

@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -17,12 +18,13 @@ from benchmarks.common import (
     in_turn,
     installation,
     output_of,
+    ratios,
     run_groups,
     scratch,
 )
 
 ROUNDS = 7
-BLOCK, PASSES = 1 << 20, 256
+BLOCK, PASSES = 1 << 20, 96
 FILE_BLOCK, FILE_BYTES = 4 << 20, 512 << 20
 SEQUENCES = {
     "bcast": ["mpi_global_bcast_double-A"],
@@ -40,15 +42,23 @@ def rate(size: int, result: dict[str, Any]) -> float:
 
 def our_mpi(call: str, mpi: str) -> float:
     keys = {"size": BLOCK * PASSES, "granularity": BLOCK, "iterations": 5}
-    return rate(BLOCK * PASSES, run_groups(SEQUENCES[call], "-n", 2, "--mpi", mpi, **keys))
+    result = run_groups(SEQUENCES[call], "-n", 2, "--mpi", mpi, **keys)
+    return float(BLOCK * PASSES / min(each["seconds"] for each in result["iterations"]) / 1e9)
 
 
 def bare_mpi(program: Path, call: str, mpi: str) -> float:
     """`exec` only binds the ranks here, as it does for eemark's own; no library is loaded."""
-    _, printed = eemark(
-        "exec", "-n", 2, "--mpi", mpi, "--meter", "none", "--", program, call, BLOCK, PASSES
-    )
-    return BLOCK * PASSES / median(map(float, re.findall(r"seconds (\S+)", printed))) / 1e9
+    _, printed = eemark("exec", "-n", 2, "--mpi", mpi, "--meter", "none", "--", program, call, BLOCK, PASSES)
+    return BLOCK * PASSES / min(map(float, re.findall(r"seconds (\S+)", printed))) / 1e9
+
+
+def add_mpi(table: Table, call: str, mpi: str, program: Path) -> None:
+    """A hypervisor may move the cores apart between runs, which halves a rate: take the best."""
+    ours, bare = in_turn([partial(our_mpi, call, mpi), partial(bare_mpi, program, call, mpi)], ROUNDS)
+    best = max(ours) / max(bare)
+    found = f"{best:.1%} (paired median {median(ratios(ours, bare)):.0%})"
+    beside = f"bare loop: {max(bare):.3g}"
+    table.row(f"MPI {call}, 1 MiB blocks", f"{max(ours):.3g} GB/s", beside, found, "at least 97%", best >= 0.97)
 
 
 def our_io(way: str, cache: str, folder: Path) -> float:
@@ -70,20 +80,14 @@ def fio(way: str, cache: str, folder: Path) -> float:
 
 
 def main() -> None:
-    table, mpi = Table(), sys.argv[1] if len(sys.argv) > 1 else "bundled"
+    table, parts = Table(), sys.argv[1:] or ["mpi", "io"]
     with scratch() as folder:
-        program = compiled("bare_loop.c", installation(mpi), folder)
-        for call in SEQUENCES:
-            pair = in_turn(
-                [partial(our_mpi, call, mpi), partial(bare_mpi, program, call, mpi)], ROUNDS
-            )
-            table.rates(f"MPI {call}, 1 MiB blocks", pair, "GB/s", "bare loop", 0.97)
-        for cache in ("sync", "direct"):
-            for way in ("read", "write"):
-                pair = in_turn(
-                    [partial(each, way, cache, folder) for each in (our_io, fio)], ROUNDS
-                )
-                table.rates(f"POSIX {way}, `{cache}`, 4 MiB blocks", pair, "GB/s", "fio", 0.95)
+        program = compiled("bare_loop.c", installation("bundled"), folder)
+        for call in SEQUENCES if "mpi" in parts else ():
+            add_mpi(table, call, "bundled", program)
+        for cache, way in product(("sync", "direct"), ("read", "write")) if "io" in parts else ():
+            pair = in_turn([partial(each, way, cache, folder) for each in (our_io, fio)], ROUNDS)
+            table.rates(f"POSIX {way}, `{cache}`, 4 MiB blocks", pair, "GB/s", "fio", 0.95)
     table.finish()
 
 

@@ -142,7 +142,7 @@ def new_trial(mpi: str) -> Iterator[Trial]:
         subprocess.run(
             ["mount", "-t", "tmpfs", "-o", "size=4M", "none", folder / "disk"], check=True
         )
-        stack.callback(subprocess.run, ["umount", "--lazy", folder / "disk"], check=True)
+        stack.callback(subprocess.check_call, ["umount", "--lazy", str(folder / "disk")])
         node = stack.enter_context(CpufreqNode(folder / "root"))
         yield Trial(folder, node, stack.enter_context(RaplNode(folder / "root", period=0.02)), mpi)
 

@@ -48,17 +48,28 @@ def our_mpi(call: str, mpi: str) -> float:
 
 def bare_mpi(program: Path, call: str, mpi: str) -> float:
     """`exec` only binds the ranks here, as it does for eemark's own; no library is loaded."""
-    _, printed = eemark("exec", "-n", 2, "--mpi", mpi, "--meter", "none", "--", program, call, BLOCK, PASSES)
+    _, printed = eemark(
+        "exec", "-n", 2, "--mpi", mpi, "--meter", "none", "--", program, call, BLOCK, PASSES
+    )
     return BLOCK * PASSES / min(map(float, re.findall(r"seconds (\S+)", printed))) / 1e9
 
 
 def add_mpi(table: Table, call: str, mpi: str, program: Path) -> None:
     """A hypervisor may move the cores apart between runs, which halves a rate: take the best."""
-    ours, bare = in_turn([partial(our_mpi, call, mpi), partial(bare_mpi, program, call, mpi)], ROUNDS)
+    ours, bare = in_turn(
+        [partial(our_mpi, call, mpi), partial(bare_mpi, program, call, mpi)], ROUNDS
+    )
     best = max(ours) / max(bare)
     found = f"{best:.1%} (paired median {median(ratios(ours, bare)):.0%})"
     beside = f"bare loop: {max(bare):.3g}"
-    table.row(f"MPI {call}, 1 MiB blocks", f"{max(ours):.3g} GB/s", beside, found, "at least 97%", best >= 0.97)
+    table.row(
+        f"MPI {call}, 1 MiB blocks",
+        f"{max(ours):.3g} GB/s",
+        beside,
+        found,
+        "at least 97%",
+        best >= 0.97,
+    )
 
 
 def our_io(way: str, cache: str, folder: Path) -> float:

@@ -35,7 +35,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _offer_values(actions: Sequence[argparse.Action], files: dict[str, str]) -> None:
+def _offer_values(actions: Sequence[argparse.Action], files: object) -> None:
     """Names where eemark knows them, and files for any other text."""
     for action in actions:
         if topic := _NAMED.get(action.dest):

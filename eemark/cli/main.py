@@ -141,11 +141,12 @@ def _interrupt_once() -> None:
     def send_again(lost: sys.UnraisableHookArgs) -> None:
         """Python drops an exception that is raised inside a finaliser."""
         if not isinstance(lost.exc_value, KeyboardInterrupt):
-            return sys.__unraisablehook__(lost)
+            sys.__unraisablehook__(lost)
+            return
         from threading import Timer
 
         signal.signal(lost.exc_value.args[0], interrupt)
-        return Timer(0.01, os.kill, (os.getpid(), lost.exc_value.args[0])).start()
+        Timer(0.01, os.kill, (os.getpid(), lost.exc_value.args[0])).start()
 
     sys.unraisablehook = send_again
     for number in _ENDINGS:

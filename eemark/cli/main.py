@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from eemark._base.collector import collect_rarely
 from eemark._base.errors import EemarkError, InputError, suggest
 from eemark._base.version import VERSION
 
@@ -100,6 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not words or words[0] in ("-h", "--help", "help", "--version"):
         print(f"eemark {VERSION}" if words == ["--version"] else overview())
         return 0 if words else 2
+    collect_rarely()
     _interrupt_once()
     try:
         args = command_parser(words[0]).parse_args(words[1:])

@@ -10,6 +10,7 @@ import struct
 import sys
 from contextlib import suppress
 
+from eemark._base.collector import collect_rarely
 from eemark._base.errors import EemarkError, RunError
 from eemark.runner.agent.node import Node
 from eemark.runner.contact import call_driver
@@ -99,6 +100,7 @@ class Agent:
 
 
 def main() -> None:
+    collect_rarely()
     job, *inherited = sys.argv[1:]
     driver = Link(socket.socket(fileno=int(inherited[0]))) if inherited else call_driver()
     with suppress(BrokenPipeError, ConnectionResetError):

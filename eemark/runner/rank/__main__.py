@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import resource
 import socket
@@ -10,10 +9,11 @@ import time
 
 import mpi4py
 
+from eemark._base.collector import collect_rarely
 from eemark._base.errors import EemarkError, RunError
 from eemark.runner.wire import JOB_VARIABLE, Link, agent_address, error_message
 
-gc.disable()  # a rank makes little garbage, and looking for it slows the imports
+collect_rarely()
 mpi4py.rc.finalize = False  # a rank that dies must not wait for those that wait for it
 mpi4py.rc.thread_level = "single"  # locks would slow every call
 

@@ -12,8 +12,10 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.installed
 	$(BIN)/eemark run quick
 
+# Every job binds its ranks to the first cores, so more workers would only queue there.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not alone' --numprocesses 3 --dist loadfile
+	$(BIN)/pytest -m alone
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -84,6 +84,7 @@ def test_long_waits_agree_with_the_live_library(eemark, program, runtime):  # no
     assert replayed == pytest.approx(counted, abs=2)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_short_waits_and_large_copies_agree_with_the_live_library(eemark, runtime):
     work, both = "muladd_double_256", "mpi_global_allreduce_double"

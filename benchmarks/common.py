@@ -93,6 +93,14 @@ def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
     return [one / other for one, other in zip(ours, theirs, strict=True)]
 
 
+def median_change(each: Sequence[float]) -> tuple[float, str]:
+    """Return the median of ratios as a change in per cent, and that with its 95% interval."""
+    ordered = sorted(100 * (ratio - 1) for ratio in each)
+    outside = max(0, int((len(ordered) - 1.96 * len(ordered) ** 0.5) / 2) - 1)  # the sign test's
+    middle, low, high = median(ordered), ordered[outside], ordered[-1 - outside]
+    return middle, f"{middle:+.2f}% ({low:+.1f} to {high:+.1f})"
+
+
 class Table:
     """Prints Markdown rows as they come, and remembers whether all targets held."""
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from unittest.mock import patch
 
-from benchmarks.common import Table, eemark, in_turn, ratios, scratch
+from benchmarks.common import Table, eemark, in_turn, median_change, ratios, scratch
 from eemark._base.clock import Clock
 from eemark._base.spec import Spec
 from eemark.meters.sampler import Sampler
@@ -57,11 +57,8 @@ def main() -> None:
         ours, plain = in_turn(
             [partial(compute_seconds, root, m) for m in ("powercap", "none")], ROUNDS
         )
-    low, middle, high = (100 * (each - 1) for each in quantiles(ratios(ours, plain)))
-    found, beside = (
-        f"{middle:+.2f}% ({low:+.1f} to {high:+.1f})",
-        f"no meter: {median(plain):.3f} s",
-    )
+    middle, found = median_change(ratios(ours, plain))
+    beside = f"no meter: {median(plain):.3f} s"
     table.row(
         "`compute` while sampling",
         f"{median(ours):.3f} s",

@@ -3,79 +3,54 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import fmean
 
-from benchmarks.common import (
-    Table,
-    compiled,
-    eemark,
-    in_turn,
-    installation,
-    output_of,
-    ratios,
-    run_groups,
-    scratch,
-)
+from benchmarks.common import PROGRAMS, Table, in_turn, output_of, run_groups, scratch
+from eemark._base.files import shipped
 
-ROUNDS = 7
-BLOCK, PASSES = 1 << 20, 96
+ROUNDS = 9
+BLOCK, CALLS, TURNS = 1 << 20, 48, 12
 FILE_BLOCK, FILE_BYTES = 4 << 20, 512 << 20
 SEQUENCES = {
-    "bcast": ["mpi_global_bcast_double-A"],
-    "reduce": ["mpi_global_reduce_double-A"],
-    "allreduce": ["mpi_global_allreduce_double"],
-    "alltoall": ["mpi_global_alltoall_double"],
-    "rotate": ["mpi_rotate_double"],
-    "send": ["mpi_send_double-B", "mpi_recv_double-A"],
+    "bcast": ["mpi_global_bcast_{}-A"],
+    "reduce": ["mpi_global_reduce_{}-A"],
+    "allreduce": ["mpi_global_allreduce_{}"],
+    "alltoall": ["mpi_global_alltoall_{}"],
+    "rotate": ["mpi_rotate_{}"],
+    "send": ["mpi_send_{}-B", "mpi_recv_{}-A"],
 }
 
 
-def rate(size: int, result: dict[str, Any]) -> float:
-    return float(size / median(each["seconds"] for each in result["iterations"]) / 1e9)
+def write_templates(folder: Path) -> None:
+    """Make each MPI kernel on int64 the bare loop, and leave those on doubles as they are."""
+    bare = (PROGRAMS / "bare_loop.c.j2").read_text()
+    ours = (shipped("kernel_templates") / "mpi.c.j2").read_text()
+    choice = ('{% if type.name == "int64" %}', f"#define CALLS {CALLS}", bare, "{% else %}", ours)
+    (folder / "mpi.c.j2").write_text("\n".join([*choice, "{% endif %}"]))
+    (folder / "kernels.toml").touch()
 
 
-def our_mpi(call: str, mpi: str) -> float:
-    keys = {"size": BLOCK * PASSES, "granularity": BLOCK, "iterations": 5}
-    result = run_groups(SEQUENCES[call], "-n", 2, "--mpi", mpi, **keys)
-    return float(BLOCK * PASSES / min(each["seconds"] for each in result["iterations"]) / 1e9)
+def mpi_rates(call: str, templates: Path) -> list[float]:
+    """Return eemark's rate and the bare loop's, which take turns in the same two processes.
 
-
-def bare_mpi(program: Path, call: str, mpi: str) -> float:
-    """`exec` only binds the ranks here, as it does for eemark's own; no library is loaded."""
-    _, printed = eemark(
-        "exec", "-n", 2, "--mpi", mpi, "--meter", "none", "--", program, call, BLOCK, PASSES
-    )
-    return BLOCK * PASSES / min(map(float, re.findall(r"seconds (\S+)", printed))) / 1e9
-
-
-def add_mpi(table: Table, call: str, mpi: str, program: Path) -> None:
-    """A hypervisor may move the cores apart between runs, which halves a rate: take the best."""
-    ours, bare = in_turn(
-        [partial(our_mpi, call, mpi), partial(bare_mpi, program, call, mpi)], ROUNDS
-    )
-    best = max(ours) / max(bare)
-    found = f"{best:.1%} (paired median {median(ratios(ours, bare)):.0%})"
-    beside = f"bare loop: {max(bare):.3g}"
-    table.row(
-        f"MPI {call}, 1 MiB blocks",
-        f"{max(ours):.3g} GB/s",
-        beside,
-        found,
-        "at least 97%",
-        best >= 0.97,
-    )
+    Between one start and the next, a hypervisor may move the cores apart, and halve a rate.
+    """
+    groups = [f"{each}*{CALLS}, {each}".format("double", "int64") for each in SEQUENCES[call]]
+    options = ("--mpi", "bundled", "--kernels", templates)
+    result = run_groups(groups, "-n", 2, *options, size=BLOCK * TURNS, granularity=BLOCK)
+    kernels = zip(*(group["kernels"] for group in result["groups"]), strict=True)
+    return [BLOCK * CALLS * TURNS / fmean(k["seconds"] for k in each) / 1e9 for each in kernels]
 
 
 def our_io(way: str, cache: str, folder: Path) -> float:
     options = ("-n", 1, "--mpi", "bundled", "--io-dir", folder, "--io-cache", cache)
     keys = {"size": FILE_BYTES, "granularity": FILE_BLOCK, "iterations": 1}
-    return rate(FILE_BYTES, run_groups([f"posix_io_{way}_double"], *options, **keys))
+    result = run_groups([f"posix_io_{way}_double"], *options, **keys)
+    return float(FILE_BYTES / result["seconds"] / 1e9)
 
 
 def fio(way: str, cache: str, folder: Path) -> float:
@@ -93,9 +68,10 @@ def fio(way: str, cache: str, folder: Path) -> float:
 def main() -> None:
     table, parts = Table(), sys.argv[1:] or ["mpi", "io"]
     with scratch() as folder:
-        program = compiled("bare_loop.c", installation("bundled"), folder)
+        write_templates(folder)
         for call in SEQUENCES if "mpi" in parts else ():
-            add_mpi(table, call, "bundled", program)
+            rates = list(zip(*(mpi_rates(call, folder) for _ in range(ROUNDS)), strict=True))
+            table.rates(f"MPI {call}, 1 MiB blocks", rates, "GB/s", "bare loop", 0.97)
         for cache, way in product(("sync", "direct"), ("read", "write")) if "io" in parts else ():
             pair = in_turn([partial(each, way, cache, folder) for each in (our_io, fio)], ROUNDS)
             table.rates(f"POSIX {way}, `{cache}`, 4 MiB blocks", pair, "GB/s", "fio", 0.95)

@@ -43,12 +43,20 @@ def add_verdict_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def refuse_verdict_options(args: argparse.Namespace) -> None:
+    """Striping holds placements against each other, and so has no use for them."""
+    if args.scores or args.max_slowdown is not None or getattr(args, "reference", None):
+        remedy = "Leave out --max-slowdown, --reference and --scores."
+        raise InputError("a striping campaign compares no runtimes", remedy=remedy)
+
+
 def main(args: argparse.Namespace) -> int:
     from eemark.studies.runs import load_runs
-    from eemark.studies.striping import LABEL_KEYS
+    from eemark.studies.striping import is_striping
 
     runs = load_runs(args.paths)
-    if all(run.parameters.keys() >= set(LABEL_KEYS) for run in runs):
+    if is_striping(runs):
+        refuse_verdict_options(args)
         print_striping(runs, args, {})
         return 0
     comparison = compared(runs, args.reference, args)

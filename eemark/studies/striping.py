@@ -30,9 +30,14 @@ class _Cost(NamedTuple):
     joules: float | None
 
 
+def is_striping(runs: Sequence[Run]) -> bool:
+    """Whether all of `runs` come from a striping campaign."""
+    return all(run.parameters.keys() >= set(LABEL_KEYS) for run in runs)
+
+
 def compare_placements(runs: Sequence[Run]) -> dict[str, Any]:
     """Return what a striping campaign prints with `--json`. docs/campaigns.md explains it."""
-    runs = [run for run in runs if run.parameters.keys() >= set(LABEL_KEYS)]
+    runs = [run for run in runs if is_striping([run])]
     complete = sorted((run for run in runs if run.complete), key=lambda run: run.position)
     likeness.require_one_kind(complete)
     blocks: dict[tuple[str, str], dict[int | None, dict[str, Run]]] = {}

@@ -141,3 +141,8 @@ def test_a_whole_campaign_resumes_and_compare_gives_its_figures_again(eemark):
     assert any("twice the ranks" in text for text in found["warnings"])
     assert eemark.json("campaign", *line) == found
     assert eemark.json("compare", "out") | {"folder": found["folder"]} == found
+    eemark("report", "out", "-o", "out.md")
+    change = found["pairs"][0]["throughput"]["value"]
+    conclusion = f"throughput {change:+.1f}%, from one repetition"
+    assert conclusion in (eemark.folder / "out.md").read_text().replace("\\", "")
+    assert "compares no runtimes" in eemark("compare", "out", "--scores", status=2).stderr

@@ -13,11 +13,13 @@ from eemark.report.study.machines import machine_blocks, method_facts, time_span
 from eemark.report.study.parts import Part, short_names, split_into_parts
 from eemark.report.study.records import row_records, run_records
 from eemark.report.study.single import run_conclusion, run_figures, run_tables
+from eemark.report.study.striping import striping_conclusion
 from eemark.report.words import plural
 from eemark.studies.cautions import cautions
 from eemark.studies.compare import MAX_SLOWDOWN
 from eemark.studies.rows import Row
 from eemark.studies.runs import Run
+from eemark.studies.striping import compare_placements, is_striping
 
 CLOSE_UPS = 2
 _MOST_WARNINGS = 60
@@ -44,9 +46,12 @@ def study_document(
 ) -> Document:
     """Return the report on `runs`. With `each_run`, its records are runs and not their means."""
     parts = split_into_parts(runs, reference, max_slowdown)
-    warnings = _warnings(runs, parts)
+    striping = compare_placements(runs) if is_striping(runs) and len(parts) == 1 else {}
+    warnings = striping["warnings"] if striping else _warnings(runs, parts)
     limits = list(caveats(runs, parts, len(warnings)))
-    body = _one_run(runs[0], limits) if len(runs) == 1 else _many_runs(parts, limits, close_ups)
+    outcome = striping_conclusion(striping) if striping.get("pairs") else _conclusions(parts)
+    one = len(runs) == 1
+    body = _one_run(runs[0], limits) if one else _many_runs(parts, [*outcome, *limits], close_ups)
     results, names = [run.data for run in runs], short_names(runs)
     sections = [
         *body,
@@ -76,8 +81,12 @@ def _one_run(run: Run, limits: list[Block]) -> Iterator[Section]:
     yield Section("Figures in detail", list(run_tables(run.data)))
 
 
-def _many_runs(parts: Sequence[Part], limits: list[Block], close_ups: int) -> Iterator[Section]:
-    yield Section("Conclusion", [*(b for part in parts for b in part_conclusion(part)), *limits])
+def _conclusions(parts: Sequence[Part]) -> Iterator[Block]:
+    return (block for part in parts for block in part_conclusion(part))
+
+
+def _many_runs(parts: Sequence[Part], conclusion: list[Block], close_ups: int) -> Iterator[Section]:
+    yield Section("Conclusion", conclusion)
     for count, part in enumerate(parts, 1):
         suffix, kind = (f"-kind{count}", f": {part.label}") if len(parts) > 1 else ("", "")
         if not part.rows:

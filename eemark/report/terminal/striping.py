@@ -5,14 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from eemark.report.study.striping import APART, changes, direction
 from eemark.report.terminal import layout
 from eemark.report.words import MISSING, plural
 from eemark.studies.statistics import Figure
-
-_APART = {
-    "side by side": "each on half of the nodes",
-    "in turn": "one after the other, each on all cores",
-}
 
 
 def show_striping(found: Mapping[str, Any]) -> None:
@@ -32,22 +28,16 @@ def _show_pair(pair: Mapping[str, Any], found: Mapping[str, Any]) -> None:
     layout.facts(
         [
             ("striped", f"{pair['ranks']:,} ranks alternating on {plural(pair['nodes'], 'node')}"),
-            ("apart", _APART[pair["apart"]]),
+            ("apart", APART[pair["apart"]]),
             ("repetitions", str(pair["n"])),
         ]
     )
-    rows = [
-        ("throughput", "throughput", timed),
-        ("efficiency", "efficiency", metered),
-        (f"speed of {pair['first']}", "first_speed", timed),
-        (f"speed of {pair['second']}", "second_speed", timed),
-        ("power", "power", metered),
-        ("time until both end", "time", timed),
-        ("energy until both end", "energy", metered),
-    ]
     layout.grid(
         ["", "source", "change", f"{found['confidence']:.0%} interval", ""],
-        ([label, source, *_cells(pair[key])] for label, key, source in rows),
+        (
+            [name, metered if energy else timed, *_cells(each)]
+            for name, each, energy in changes(pair)
+        ),
         left=2,
     )
 
@@ -57,5 +47,4 @@ def _cells(figure: Figure) -> list[str]:
     change = MISSING if value is None else f"{value:+.1f}%"
     if low is None or high is None:
         return [change, MISSING, ""]
-    verdict = "higher" if low > 0 else "lower" if high < 0 else "no clear change"
-    return [change, f"{low:+.1f} to {high:+.1f}", verdict]
+    return [change, f"{low:+.1f} to {high:+.1f}", direction(figure)]

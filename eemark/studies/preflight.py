@@ -48,6 +48,8 @@ def check_nodes(tasks: Sequence[Task]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for job, own in by_job.items():
         with Session(job) as session:
+            for task in own if session.fleet.local else ():
+                parse_runtime(task.job.runtime).require_local_support(job.control)
             for profile in {t.work for t in own if isinstance(t.work, Profile)}:
                 _check_profile(session, profile)
             if any(task.job.library or parse_runtime(task.job.runtime).clock() for task in own):

@@ -52,6 +52,9 @@ def test_pe_governor_is_refused_without_counters(eemark, built):
     environment = {"LD_PRELOAD": str(only_cycles)}
     refused = eemark("run", eemark.profile("copy_double"), *options, status=1, env=environment)
     assert "cannot count instructions" in refused.stderr
+    (eemark.folder / "c.toml").write_text('profiles = ["test.ini"]')
+    refused = eemark("campaign", "c.toml", *options, status=1, env=environment)
+    assert "cannot count instructions" in refused.stderr
     assert not (eemark.folder / "o").exists()
 
 

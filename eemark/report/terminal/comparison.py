@@ -19,6 +19,7 @@ from eemark.studies.verdicts import case_name
 _Row = Mapping[str, Any]
 _CHANGES = ("overhead", "energy_saving", "power_saving", "edp_saving")
 _MOST_FAILURES = 10
+_LONG_NAME = 18
 _LOPSIDED = 0.1
 _LABELS = re.compile(r" \((emulated|estimated)[^)]*\)$")
 
@@ -75,7 +76,7 @@ def _show_summary(comparison: _Row, entries: Sequence[_Row]) -> None:
     lines = []
     for entry in entries:
         mean, worst = ([_change(entry[part][k]) for k in _CHANGES] for part in ("mean", "worst"))
-        lines.append(_line(entry, entry["runtime"], "mean", *mean, _verdict(entry)))
+        lines.append(_line(entry, _name(entry), "mean", *mean, _verdict(entry)))
         lines.append(_line(entry, "", "worst", *worst))
     _table(["", "", *_columns(comparison), "verdict"], lines)
 
@@ -101,7 +102,7 @@ def _by_case(
     lines = []
     for name, own in groupby(rows, lambda row: case_name(row["workload"], row["case"])):
         lines.append([layout.plain(name, "bold")])
-        lines += [_line(row, f"  {row['runtime']}", str(row["n"]), *cells(row)) for row in own]
+        lines += [_line(row, f"  {_name(row)}", str(row["n"]), *cells(row)) for row in own]
     _table(["", "n", *columns], lines)
 
 
@@ -116,8 +117,9 @@ def _show_failures(failed: Sequence[_Row]) -> None:
 
 
 def _table(columns: Sequence[str], lines: Sequence[Sequence[Text]]) -> None:
-    """Names and verdicts may wrap. Figures never do."""
-    table = Table(box=None, pad_edge=False, header_style="dim")
+    """Long names and verdicts may wrap. Figures never do."""
+    width = layout.console().width
+    table = Table(box=None, pad_edge=False, header_style="dim", collapse_padding=width < 90)
     for index, name in enumerate(columns):
         text = index == 0 or name == "verdict"
         table.add_column(
@@ -125,11 +127,19 @@ def _table(columns: Sequence[str], lines: Sequence[Sequence[Text]]) -> None:
         )
     for line in lines:
         table.add_row(*line)
+    longest = max(len(part) for line in lines for part in line[0].split())
+    table.columns[0].no_wrap = longest <= width // 4
     layout.show(table)
 
 
 def _line(row: _Row, *cells: str) -> list[Text]:
     return [layout.plain(cell, "green" if row["best"] else "") for cell in cells]
+
+
+def _name(row: _Row) -> str:
+    """Long parameters go below their runtime, so that the figures keep their room."""
+    name: str = row["runtime"]
+    return name.replace(":", ":\n    ", 1) if len(name) > _LONG_NAME else name
 
 
 def _verdict(row: _Row) -> str:

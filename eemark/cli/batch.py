@@ -15,7 +15,7 @@ from eemark.cli.output import note, print_json
 from eemark.runner.batch import Batch, batch_script, parse_time_limit
 
 EXAMPLE = "eemark batch --nodes 4 --time 2h -o job.sh -- run compute --seconds 60"
-_STUDIES = ("campaign", "suite")
+_STUDIES = ("campaign", "suite", "characterize", "tune")
 _COMMANDS = ("run", "exec", *_STUDIES, "doctor")
 
 

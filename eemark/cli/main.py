@@ -40,7 +40,7 @@ COMMANDS = {
         "rank": "order submissions by efficiency, performance and cost",
     },
     "Look after a machine": {
-        "batch": "write a Slurm script for a run, a campaign or a suite",
+        "batch": "write a Slurm script for a run or a study",
         "doctor": "say what can be measured and controlled here, and how to get the rest",
         "restore": "undo the settings of a run that crashed",
         "completion": "print a script that completes commands and options in your shell",

@@ -30,6 +30,17 @@ def find_file(name: str | Path, folder: Path, suffixes: Sequence[str]) -> Path:
     raise InputError("no such file", place=str(name), remedy=remedy)
 
 
+def checksum(path: Path) -> str:
+    """Return a file's SHA-256, in hex."""
+    import hashlib
+
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Write `path` so that a crash or a full disk leaves the old file or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

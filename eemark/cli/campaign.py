@@ -11,6 +11,7 @@ from eemark._base.errors import RunError
 from eemark._base.units import parse_percent
 from eemark.cli import compare, options
 from eemark.cli.output import note, print_json
+from eemark.cli.progress import study_progress
 from eemark.runner.job import Job, load_site
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ def main(args: argparse.Namespace) -> int:
     settings = {key: value for key in _SETTINGS if (value := getattr(args, key)) is not None}
     campaign = load_campaign(args.campaign, settings)
     campaign = campaign.with_options(options.given_options(args), options.overrides_from(args))
+    if campaign.striping:
+        compare.refuse_verdict_options(args)
     site = load_site(args.site) if args.site else Job()
     output = Path(args.output or default_folder(campaign))
     return (_dry_run if args.dry_run else _run)(campaign, site, output, args)
@@ -68,19 +71,13 @@ def _dry_run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespa
 
 
 def _run(campaign: Campaign, site: Job, output: Path, args: argparse.Namespace) -> int:
-    from eemark.report.terminal.campaign import Ticker
     from eemark.studies.campaign.schedule import run_campaign
     from eemark.studies.runs import RUNS_FOLDER, load_runs
 
-    ticker = Ticker()
-    try:
+    with study_progress() as ticker:
         warnings = run_campaign(
             campaign, site, output, retry_failed=args.retry_failed, watcher=ticker
         )
-    except KeyboardInterrupt:
-        ticker.clear()
-        note("finished runs are kept, and the same command resumes")
-        raise
     if not any((output / RUNS_FOLDER).glob("*")):
         raise RunError("no run could start", place=str(output), remedy="See the reasons above.")
     runs = load_runs([output])

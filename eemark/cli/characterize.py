@@ -11,7 +11,8 @@ from typing import Any
 from eemark._base.errors import InputError
 from eemark._base.units import parse_bytes, parse_mhz, parse_percent
 from eemark.cli import options
-from eemark.cli.output import note, print_json
+from eemark.cli.output import print_json
+from eemark.cli.progress import study_progress
 from eemark.meters.scope import parse_scope
 
 EXAMPLE = "eemark characterize --control emulated"
@@ -87,14 +88,13 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _measure(args: argparse.Namespace) -> dict[str, Any]:
-    from eemark.report.terminal.campaign import Ticker
     from eemark.studies.characterization.file import MACHINE_FILE, write_machine_file
     from eemark.studies.characterization.fitting import fit_machine
     from eemark.studies.characterization.measuring import measure
     from eemark.studies.characterization.summary import summarize
 
-    output, ticker = Path(args.output or _FOLDER), Ticker()
-    try:
+    output = Path(args.output or _FOLDER)
+    with study_progress() as ticker:
         readings = measure(
             options.job_from(args),
             output,
@@ -103,10 +103,6 @@ def _measure(args: argparse.Namespace) -> dict[str, Any]:
             caches=args.caches or (),
             watcher=ticker,
         )
-    except KeyboardInterrupt:
-        ticker.clear()
-        note("finished runs are kept, and the same command resumes")
-        raise
     model, found = fit_machine(readings)
     write_machine_file(output / MACHINE_FILE, model, found)
     return summarize(model, found) | {"file": str(output / MACHINE_FILE)}

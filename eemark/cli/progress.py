@@ -1,17 +1,36 @@
-"""A progress bar on a terminal, and nothing in a batch log."""
+"""How far a run or a study has come."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from eemark.runner.session import Progress
+from eemark.cli.output import note
+
+if TYPE_CHECKING:
+    from eemark.runner.session import Progress
+    from eemark.studies.executor import Watcher
+
+
+@contextmanager
+def study_progress() -> Iterator[Watcher]:
+    """A line for each run of a study, and at Ctrl-C a word on how to go on."""
+    from eemark.report.terminal.campaign import Ticker
+
+    ticker = Ticker()
+    try:
+        yield ticker
+    except KeyboardInterrupt:
+        ticker.clear()
+        note("finished runs are kept, and the same command resumes")
+        raise
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress | None]:
-    """It is drawn only when told something, so that it takes no time from a timed window."""
+    """Only on a terminal, and only drawn when told something: it must not slow a timed window."""
     if not sys.stderr.isatty():
         yield None
         return

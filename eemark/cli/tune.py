@@ -12,6 +12,7 @@ from eemark._base.errors import InputError
 from eemark._base.units import parse_count, parse_mhz, parse_percent, parse_seconds
 from eemark.cli import options
 from eemark.cli.output import note, print_json
+from eemark.cli.progress import study_progress
 from eemark.power.runtimes.readex import SHORTEST
 from eemark.studies.tuning.goal import OBJECTIVES, Goal
 
@@ -70,18 +71,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from eemark.report.terminal.campaign import Ticker
     from eemark.report.terminal.tuning import show_tuning
     from eemark.studies.tuning.study import MODEL_FILE, tune
 
-    request, ticker = _request(args), Ticker()
+    request = _request(args)
     output = Path(args.output or Path("results", f"tune-{request.name}"))
-    try:
+    with study_progress() as ticker:
         report = tune(request, output, ticker)
-    except KeyboardInterrupt:
-        ticker.clear()
-        note("finished runs are kept, and the same command resumes")
-        raise
     report |= {"folder": str(output), "model": str(output / MODEL_FILE)}
     (print_json if args.json else show_tuning)(report)
     if report["failed_runs"]:

@@ -53,13 +53,6 @@ class Target:
     register: int | None
     values: tuple[int, ...]
 
-    def to_json(self) -> dict[str, Any]:
-        return {"path": self.path, "register": self.register, "values": list(self.values)}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Target:
-        return cls(data["path"], data["register"], tuple(data["values"]))
-
 
 @dataclass(frozen=True)
 class Ladder:
@@ -67,10 +60,3 @@ class Ladder:
 
     mhz: tuple[int, ...]
     targets: tuple[Target, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        return {"mhz": list(self.mhz), "targets": [target.to_json() for target in self.targets]}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Ladder:
-        return cls(tuple(data["mhz"]), tuple(map(Target.from_json, data["targets"])))

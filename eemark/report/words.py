@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eemark._base.units import format_bytes
@@ -52,6 +52,13 @@ def operation_rows(operations: Mapping[str, int]) -> list[tuple[str, str]]:
         for key, label in _OPERATIONS.items()
         if (count := operations[key])
     ]
+
+
+def kernel_rates(kernel: Mapping[str, Any]) -> Iterator[float | None]:
+    """Yield a kernel's billions of operations, and then of bytes, per second."""
+    for of_bytes in (False, True):
+        count = sum(n for key, n in kernel["operations"].items() if ("bytes" in key) == of_bytes)
+        yield count / kernel["seconds"] / 1e9 if count and kernel["seconds"] else None
 
 
 def rank_ranges(ranks: Sequence[int]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shutil
 import sys
@@ -11,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eemark._base.errors import InputError
+from eemark._base.files import checksum
 from eemark.results.result import Result
 from eemark.results.store import Store
 from eemark.runner.builds import build_dir
@@ -80,14 +80,12 @@ def run_command(
 
 def _fingerprint(program: str, command: Sequence[str]) -> str:
     """The words alone would be the same for a rebuilt program, or for another file as input."""
-    content = hashlib.sha256()
+    contents = []
     for path in (Path(program), Path("/dev/stdin")):
         with suppress(OSError):
             if path.is_file():
-                with path.open("rb") as file:
-                    while chunk := file.read(1 << 20):
-                        content.update(chunk)
-    return digest(*command, content.hexdigest())
+                contents.append(checksum(path))
+    return digest(*command, contents)
 
 
 def _is_linked_to(mpi: Mpi, program: str) -> bool:

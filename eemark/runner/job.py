@@ -15,7 +15,7 @@ from eemark.profile.values import MAX_RANKS
 
 IoCache = Literal["sync", "direct", "cached"]
 
-_PATHS = ("io_dir", "build_dir", "kernels", "machine_file")
+PATH_OPTIONS = ("io_dir", "build_dir", "kernels", "machine_file")
 _WITH_UNITS = {
     "time_limit": lambda text: parse_seconds(text, "s"),
     "idle": lambda text: parse_seconds(text, "s"),
@@ -84,11 +84,11 @@ def load_site(path: str | Path) -> Job:
     job = Job().updated(table, str(path))
     given = {key.replace("-", "_") for key in table}
     folder = Path(path).absolute().parent
-    return job.updated({key: folder / getattr(job, key) for key in _PATHS if key in given})
+    return job.updated({key: folder / getattr(job, key) for key in PATH_OPTIONS if key in given})
 
 
 def _plain(key: str, value: Any, place: str) -> Any:
-    if key in _PATHS and isinstance(value, str | Path):
+    if key in PATH_OPTIONS and isinstance(value, str | Path):
         import os.path
 
         return os.path.expanduser(os.path.expandvars(value))  # noqa: PTH111 (never raises)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from eemark._base.errors import InputError, suggest
+from eemark._base.grouping import grouped
 from eemark.studies import likeness, statistics
 from eemark.studies.cautions import cautions
 from eemark.studies.rows import FIGURES, Row, Sample, control_of
 from eemark.studies.runs import Run
 from eemark.studies.verdicts import Candidate, Judge, case_name
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 FORMAT = 1
 MAX_SLOWDOWN = 3.0
@@ -50,10 +48,10 @@ def compare(
     clock = next((run.clock for run in complete or runs), "real")
     judge = Judge(chosen, max_slowdown, energy["source"], clock)
     rows, summary, conclusions, details, cases = [], [], [], [], []
-    machines = _grouped(runs, lambda run: run.machine)
+    machines = grouped(runs, lambda run: run.machine)
     for machine, own in machines.items():
         there = f" ({machine})" if len(machines) > 1 else ""
-        by_case = _grouped(own, lambda run: (run.workload, json.dumps(run.case, sort_keys=True)))
+        by_case = grouped(own, lambda run: (run.workload, json.dumps(run.case, sort_keys=True)))
         found = [case for each in by_case.values() if (case := _samples(each, names, chosen))]
         tables = [[sample.row() for sample in case] for case in found]
         details += [line for table in tables for line in _judge_case(table, judge, there)]
@@ -79,16 +77,9 @@ def compare(
     }
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
 def _runtime_names(runs: Sequence[Run]) -> Callable[[Run], str]:
     """A runtime that acted through several controls on one machine is several runtimes."""
-    groups = _grouped(runs, lambda run: (run.machine, run.runtime)).values()
+    groups = grouped(runs, lambda run: (run.machine, run.runtime)).values()
     split = {each[0].runtime for each in groups if len(set(map(control_of, each))) > 1}
     return lambda run: run.runtime + (f" via {control_of(run)}" if run.runtime in split else "")
 
@@ -116,7 +107,7 @@ def _samples(runs: Sequence[Run], names: Callable[[Run], str], reference: str) -
         raise InputError(cause, place=str(first.folder), remedy=remedy)
     complete = [run for run in runs if run.complete]
     likeness.require_one_case(complete)
-    groups = _grouped(complete, names)
+    groups = grouped(complete, names)
     for group in groups.values():
         likeness.require_one_row(group)
     samples = [Sample(name, group, groups.get(reference, [])) for name, group in groups.items()]
@@ -145,7 +136,7 @@ def _summarise(cases: Sequence[Sequence[Sample]], tables: Sequence[list[Row]]) -
         for sample, row in zip(case, table, strict=True)
         if sample.ratios["overhead"] and not sample.is_reference
     ]
-    return [_summary(group) for group in _grouped(compared, lambda each: each[0].runtime).values()]
+    return [_summary(group) for group in grouped(compared, lambda each: each[0].runtime).values()]
 
 
 def _summary(group: Sequence[tuple[Sample, Row]]) -> Row:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from eemark._base.grouping import grouped
 from eemark._base.units import format_seconds
 from eemark.report.document import Block, Bullets, Highlight, Highlights, Text
 from eemark.report.formats.cells import figure_text
 from eemark.report.study.labels import some
-from eemark.report.study.parts import Part, grouped
+from eemark.report.study.parts import Part
 from eemark.report.words import number, plural
 from eemark.studies.rows import Row
 from eemark.studies.runs import Run

@@ -7,12 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from eemark._base.grouping import grouped
 from eemark.report.document import Figure, Interval
 from eemark.report.drawing import legend_inches, short
 from eemark.report.plots import points
 from eemark.report.plots.points import Panel, Point
 from eemark.report.plots.states import shares_figure, state_seconds
-from eemark.report.study.parts import Part, grouped
+from eemark.report.study.parts import Part
 from eemark.report.study.tables import interval
 from eemark.studies.rows import Row
 from eemark.studies.verdicts import case_name

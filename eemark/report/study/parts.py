@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from eemark._base.errors import InputError
+from eemark._base.grouping import grouped
 from eemark.report.study.labels import label_of
 from eemark.studies.compare import compare
 from eemark.studies.rows import FIGURES, Row
 from eemark.studies.runs import Run
 from eemark.studies.statistics import no_figure
 from eemark.studies.verdicts import case_name
-
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass
@@ -58,13 +56,6 @@ class Part:
         case = {key: value for key, value in row["case"].items() if key.split(".")[-1] != without}
         there = f" on {row['machine']}" if self.several_machines else ""
         return case_name(row["workload"], case) + there
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups: dict[_Key, list[_Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def split_into_parts(runs: Sequence[Run], reference: str | None, limit: float) -> list[Part]:

@@ -11,7 +11,7 @@ from eemark.report.plots.power import power_figure
 from eemark.report.plots.states import ranks_figure
 from eemark.report.plots.timeline import timeline_figure
 from eemark.report.study.labels import kind_label, runtime_text
-from eemark.report.words import number, plural
+from eemark.report.words import kernel_rates, number, plural
 from eemark.results.events import open_trace
 from eemark.results.result import Result, load_ranks
 
@@ -102,17 +102,11 @@ def _kernels(data: _Data) -> Table:
     columns = [Column("Group"), Column("Kernel"), Column("Ranks"), Column("Time", "s")]
     columns += [Column("Operations", "Gop/s"), Column("Data", "GB/s"), Column("Power", "W")]
     rows: list[list[Cell]] = [
-        [group["name"], k["name"], len(group["ranks"]), k["seconds"], *_rates(k), k["watts"]]
+        [group["name"], k["name"], len(group["ranks"]), k["seconds"], *kernel_rates(k), k["watts"]]
         for group in data["groups"]
         for k in group["kernels"]
     ]
     return _table("kernels", "Kernels, per iteration", data, columns, rows)
-
-
-def _rates(kernel: _Data) -> Iterator[float | None]:
-    for of_bytes in (False, True):
-        count = sum(n for key, n in kernel["operations"].items() if ("bytes" in key) == of_bytes)
-        yield count / kernel["seconds"] / 1e9 if count and kernel["seconds"] else None
 
 
 def _calls(data: _Data) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 
 from eemark._base.units import format_bytes, format_seconds
 from eemark.report.terminal import layout
-from eemark.report.words import MISSING, energy_label, number, operation_rows, plural
+from eemark.report.words import energy_label, kernel_rates, number, operation_rows, plural
 from eemark.results.result import Result
 
 _MOST_KERNELS = 8
@@ -43,7 +43,7 @@ def _show_kernels(data: _Data) -> None:
             f"{group['name']} ({len(group['ranks'])})",
             kernel["name"],
             format_seconds(kernel["seconds"]),
-            *_rates(kernel),
+            *(number(rate, 3) for rate in kernel_rates(kernel)),
             *([number(kernel["watts"])] if metered else []),
         ]
         for group, kernel in pairs
@@ -53,12 +53,6 @@ def _show_kernels(data: _Data) -> None:
         rows.append(["", f"{len(pairs) - len(rows)} more in result.json"])
     columns = ["group (ranks)", "kernel", "time", "Gop/s", "GB/s"]
     layout.grid(columns + (["W (measured)"] if metered else []), rows, left=2)
-
-
-def _rates(kernel: _Data) -> Iterator[str]:
-    for of_bytes in (False, True):
-        count = sum(n for key, n in kernel["operations"].items() if ("bytes" in key) == of_bytes)
-        yield number(count / kernel["seconds"] / 1e9, 3) if count and kernel["seconds"] else MISSING
 
 
 def _conditions(data: _Data) -> _Rows:

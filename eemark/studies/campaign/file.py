@@ -13,7 +13,7 @@ from eemark._base.files import find_file, shipped
 from eemark._base.tables import convert, from_table, refuse_unknown
 from eemark._base.text import read_toml, require_format
 from eemark._base.units import parse_percent, parse_seconds
-from eemark.runner.job import Job
+from eemark.runner.job import PATH_OPTIONS, Job
 
 FORMAT = 1
 MAX_REPETITIONS = 1000
@@ -22,7 +22,6 @@ MAX_STEPS = 32
 Value = str | int | float | bool
 
 _JOB_KEYS = tuple(field.name for field in fields(Job) if field.name != "runtime")
-_JOB_PATHS = ("io_dir", "build_dir", "kernels", "machine_file")
 _WITH_UNITS = {
     "seconds": lambda text: parse_seconds(text, "s"),
     "cooloff": lambda text: parse_seconds(text, "s"),
@@ -137,7 +136,7 @@ def _read_units(table: dict[str, Any], place: str) -> dict[str, Any]:
 def _options(table: dict[str, Any], path: Path) -> dict[str, Any]:
     job = Job().updated(table, str(path))
     folder = path.absolute().parent
-    return table | {key: str(folder / getattr(job, key)) for key in _JOB_PATHS if key in table}
+    return table | {key: str(folder / getattr(job, key)) for key in PATH_OPTIONS if key in table}
 
 
 def _commands(tables: object, place: str) -> tuple[Command, ...]:

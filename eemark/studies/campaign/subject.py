@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from eemark._base.errors import InputError
+from eemark._base.files import checksum
 from eemark.kernels.catalogue import KERNEL_REVISION
 from eemark.profile.model import Profile
 from eemark.runner.job import Job
@@ -79,8 +79,4 @@ def _checksum(path: Path) -> str:
     if not path.is_file():
         remedy = "A command's files are found from the folder that eemark is started in."
         raise InputError("no such file", place=str(path), remedy=remedy)
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()[:16]
+    return checksum(path)[:16]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 import tempfile
@@ -12,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from eemark._base.errors import InputError
-from eemark._base.files import write_atomically
+from eemark._base.files import checksum, write_atomically
 from eemark._base.tables import from_table
 from eemark._base.text import read_text, require_format
 from eemark._base.version import VERSION
@@ -66,7 +65,7 @@ class Submission:
         listed = {line[66:]: line[:64] for line in lines if line.strip()}
         faults = [f"{name[:200]} is missing" for name in sorted(listed.keys() - set(self.files))]
         for name in self.files:
-            if listed.get(name) != _checksum(self.folder / name):
+            if listed.get(name) != checksum(self.folder / name):
                 faults.append(f"{name} was {'changed' if name in listed else 'added'}")
         return faults
 
@@ -109,7 +108,7 @@ def seal(folder: Path, suite: Suite, runs: Sequence[Entry]) -> Path:
     index = Index(VERSION, suite.fingerprint, tuple(runs))
     write_atomically(folder / INDEX_FILE, json.dumps({"format": FORMAT, **asdict(index)}, indent=1))
     files = _belonging(archive.list_files(folder), index)
-    sums = "".join(f"{_checksum(folder / name)}  {name}\n" for name in files)
+    sums = "".join(f"{checksum(folder / name)}  {name}\n" for name in files)
     write_atomically(folder / CHECKSUMS_FILE, sums)
     packed = folder / (plain_name(folder) + archive.SUFFIX)
     archive.pack(folder, [*files, CHECKSUMS_FILE], packed)
@@ -146,11 +145,3 @@ def _belonging(files: Sequence[str], index: Index) -> tuple[str, ...]:
     """A vendor's folder also holds what does not travel, such as runs that came out too short."""
     folders = (f"{SUITE_FOLDER}/", *(f"{entry.path}/" for entry in index.runs))
     return tuple(n for n in files if n in (INDEX_FILE, DECLARATION_FILE) or n.startswith(folders))
-
-
-def _checksum(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -2,7 +2,7 @@
 #include "runtime.h"
 
 /* A nap is a small share of the wait so far, which bounds how late the rank can wake. */
-enum { SHARE = 32, SHORTEST_NS = 50000, LONGEST_NS = 1000000 };
+enum { SHARE = 64, SHORTEST_NS = 25000, LONGEST_NS = 1000000 };
 
 static void rest(int64_t waited)
 {

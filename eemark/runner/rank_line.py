@@ -27,8 +27,13 @@ def rank_line(
     library: Path | None,
     variables: Mapping[str, str],
     library_folders: Sequence[Path] = (),
+    *,
+    foreign: bool = False,
 ) -> list[str]:
-    """Return the launch line for `command`, with `library` preloaded if one is given."""
+    """Return the launch line for `command`, with `library` preloaded if one is given.
+
+    A `foreign` program keeps its own exit status.
+    """
     layout, launcher = session.layout, session.launcher
     variables = {**variables, JOB_VARIABLE: session.token}
     paths = {"LD_LIBRARY_PATH": list(map(str, library_folders)), "LD_PRELOAD": []}
@@ -53,4 +58,4 @@ def rank_line(
     }
     # In hex, because launchers pass their arguments through shells and parsers of their own.
     shim = python_command("eemark.runner.shim", json.dumps(settings).encode().hex())
-    return launcher.ranks(layout, shim, passed_variables())
+    return launcher.ranks(layout, shim if foreign else launcher.guarded(shim), passed_variables())

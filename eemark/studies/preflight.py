@@ -13,6 +13,7 @@ from eemark.power.runtimes import parse_runtime
 from eemark.profile.model import Profile
 from eemark.profile.plan import make_plan
 from eemark.runner import fit
+from eemark.runner.command import check_command
 from eemark.runner.job import Job
 from eemark.runner.metering import asked_meters, job_model
 from eemark.runner.session import Session
@@ -50,6 +51,8 @@ def check_nodes(tasks: Sequence[Task]) -> dict[str, Any]:
         with Session(job) as session:
             for task in own if session.fleet.local else ():
                 parse_runtime(task.job.runtime).require_local_support(job.control)
+            for command in {t.work for t in own if isinstance(t.work, tuple)}:
+                check_command(session, command)
             for profile in {t.work for t in own if isinstance(t.work, Profile)}:
                 _check_profile(session, profile)
             if any(task.job.library or parse_runtime(task.job.runtime).clock() for task in own):

@@ -45,8 +45,8 @@ def find_mpi(choice: str | None, build_dir: Path, nodes: int = 1) -> Mpi:
         return _bundled()
     if named := choice or os.environ.get("MPICC"):
         wrapper = _named_wrapper(named, "--mpi" if choice else "MPICC")
-        return _bundled() if _is_bundled(wrapper) else _site(wrapper, build_dir)
-    if wrapper_on_path := next((w for w in _on_path("mpicc") if not _is_bundled(w)), None):
+        return _bundled() if is_bundled(wrapper) else _site(wrapper, build_dir)
+    if wrapper_on_path := next((w for w in _on_path("mpicc") if not is_bundled(w)), None):
         return _site(wrapper_on_path, build_dir)
     if nodes > 1:
         cause = "found no MPI of this site, and the bundled one may not use its network"
@@ -82,9 +82,9 @@ def _named_wrapper(named: str, place: str) -> Path:
     raise InputError(f"no MPI compiler wrapper at '{named}'", place=place, remedy=remedy)
 
 
-def _is_bundled(wrapper: Path) -> bool:
-    """Whether this is the wrapper of an MPICH wheel, in this Python environment or another."""
-    return any(wrapper.resolve().parent.parent.glob("lib*/python*/*-packages/mpich-*.dist-info"))
+def is_bundled(file: Path) -> bool:
+    """Whether this wrapper or library is an MPICH wheel's, in any Python environment."""
+    return any(file.resolve().parent.parent.glob("lib*/python*/*-packages/mpich-*.dist-info"))
 
 
 def _bundled() -> Mpi:

@@ -49,6 +49,17 @@ def test_a_killed_rank(eemark, mpi):
     assert load_result(folder).seconds is None
 
 
+def test_a_rank_that_fails_before_mpi_has_started(eemark, mpi):
+    (eemark.folder / "sitecustomize.py").write_text(
+        "import os\n"
+        "if '1' in (os.getenv('PMI_RANK'), os.getenv('OMPI_COMM_WORLD_RANK')):\n"
+        "    os._exit(3)"
+    )
+    line = ("run", endless(eemark), *TWO, "--mpi", mpi)
+    assert "A rank crashed" in eemark(*line, status=1, env={"PYTHONPATH": eemark.folder}).stderr
+    assert_nothing_left(eemark)
+
+
 def test_the_time_limit(eemark, mpi):
     result = eemark.json(
         "run", endless(eemark), *TWO, "--mpi", mpi, "--time-limit", "0.7", status=1

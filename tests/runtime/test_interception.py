@@ -155,6 +155,22 @@ def test_a_program_for_another_mpi_gets_both_names(eemark, program, through_a_sc
     assert "uses MPICH" in run.stderr
 
 
+def test_the_bundled_mpicc_is_named_wherever_its_program_meets_another_mpi(eemark, program):
+    built, other = program("counted.c"), ("--mpi", require("mpicc.openmpi"))
+    (eemark.folder / "c.toml").write_text(f'[[command]]\nrun = ["{built}"]')
+    for line in (
+        ("exec", *other, "--launcher", "none", "--", require("mpiexec.openmpi"), built),
+        ("campaign", "c.toml", *other),
+    ):
+        assert "give --mpi bundled" in eemark(*line, status=2).stderr
+    assert not list(eemark.folder.glob("results/*"))
+
+
+def test_a_launch_line_is_not_started_as_every_rank(eemark):
+    refusal = eemark("exec", "--", require("mpiexec.openmpi"), "true", status=2).stderr
+    assert "--launcher none" in refusal
+
+
 def test_a_space_in_the_build_folder(eemark, program):
     eemark("build", "--library")
     spaced = eemark.folder / "a b"

@@ -30,6 +30,10 @@ class Launcher(ABC):
     def ranks(self, layout: Layout, command: Sequence[str], passed: Sequence[str]) -> list[str]:
         """Start `command` as each rank, node by node and unbound, with the variables `passed`."""
 
+    def guarded(self, command: Sequence[str]) -> list[str]:
+        """Return a rank's `command` so that any failure of it ends the job."""
+        return list(command)
+
     def agents(self, nodes: int, command: Sequence[str], passed: Sequence[str]) -> list[str] | None:
         """Start `command` once on each node; or return None if the job is on this node alone."""
         if nodes == 1 and not (self.job.hosts or in_slurm_job() or listed_hosts()):

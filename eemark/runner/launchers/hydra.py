@@ -17,3 +17,7 @@ class Hydra(Launcher):
         hosts = ["-hosts", ",".join(named)] if named else []
         counts = ["-n", str(layout.ranks), "-ppn", str(layout.ranks_per_node)]
         return [self._mpiexec(), *hosts, *counts, *command]
+
+    def guarded(self, command: Sequence[str]) -> list[str]:
+        """Before MPI_Init, Hydra only notices a rank that a signal ends: the rest wait forever."""
+        return ["/bin/sh", "-c", '"$@" || kill -KILL $$', "sh", *command]

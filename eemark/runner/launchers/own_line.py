@@ -8,6 +8,8 @@ from pathlib import Path
 from eemark.runner.launchers.base import Launcher
 from eemark.runner.layout import Layout
 
+MPIEXECS = ("mpiexec", "mpirun", "orterun")
+
 
 class OwnLine(Launcher):
     summary = "exec only: the command is your own launch line"
@@ -27,7 +29,7 @@ class OwnLine(Launcher):
         pairs = [f"{name}={value}" for name, value in variables.items()]
         if program == "srun" and not any("," in pair for pair in pairs):
             return [line[0], f"--export=ALL,{','.join(pairs)}", *line[1:]]
-        if not program.startswith(("mpiexec", "mpirun", "orterun")):
+        if not program.startswith(MPIEXECS):
             return ["env", *pairs, *line]
         if self.mpi.abi == "openmpi":
             exports = [word for pair in pairs for word in ("-x", pair)]  # for each program

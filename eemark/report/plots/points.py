@@ -46,7 +46,7 @@ def draw_tradeoff(
 
 
 def draw_machines(shown: Sequence[Panel], names: Sequence[str], canvas: Canvas) -> None:
-    below, side = "Performance per node (Gop/s)", "Efficiency (Gop/J)"
+    below, side = "Performance per node (weighted Gop/s)", "Efficiency (weighted Gop/J)"
     for axes in _grid(canvas, shown, names, below, side):
         axes.set(xlim=(0, axes.dataLim.x1 * 1.15), ylim=(0, axes.dataLim.y1 * 1.15))
         axes.grid()

@@ -7,8 +7,8 @@ from eemark.report.procurement.verdicts import OUTCOMES, cautions
 from eemark.studies.procurement.acceptance import Acceptance
 
 _FIGURES = {
-    "efficiency": "efficiency, Gop/J",
-    "performance": "Gop/s per node",
+    "efficiency": "efficiency, weighted Gop/J",
+    "performance": "weighted Gop/s per node",
     "power": "W per node",
 }
 
@@ -37,7 +37,8 @@ def _conclusion(test: Acceptance) -> str:
         reasons.append(f"the spread between nodes reaches {max(wide):.1f}%")
     elif not all(spread.passed for spread in test.spreads):
         reasons.append(
-            "the spread between nodes is unknown. Meter each node, or give --node-spread 0"
+            "the spread between nodes is unknown. "
+            "Meter several nodes, each by itself, or give --node-spread 0"
         )
     return f"Not accepted: {'; '.join(reasons)}."
 

@@ -34,10 +34,10 @@ _TITLES = {
     "cost": "Work per total cost",
 }
 _UNITS = {
-    "efficiency": "Gop/J",
-    "performance": "Gop/s",
+    "efficiency": "weighted Gop/J",
+    "performance": "weighted Gop/s",
     "combined": "",
-    "cost": "Pop per {currency}",
+    "cost": "weighted Pop per {currency}",
 }
 
 
@@ -197,9 +197,9 @@ def _cases(ranking: Ranking) -> Table:
     columns = [
         Column("Case"),
         Column("Submission"),
-        Column("Efficiency", "Gop/J"),
-        Column("Performance per node", "Gop/s"),
+        Column("Efficiency", "weighted Gop/J"),
+        Column("Performance per node", "weighted Gop/s"),
         Column("Power per node", "W"),
     ]
-    note = "Gop: a billion weighted operations."
+    note = "A 64-bit operation weighs 8, and a byte from memory 1: these are not FLOP/s."
     return Table("by-case", "Means of the repetitions", _label(ranking), columns, rows, note=note)

@@ -84,12 +84,20 @@ def accept(verdicts: Sequence[Verdict], tolerance: float, node_spread: float | N
     if not offer.passed:
         cause = f"the offer fails verification: {offer.failures[0]}"
         raise RunError(cause, place=offer.name, remedy="See its verdict with 'eemark verify'.")
+    if copy := next((each for each in deliveries if _moments(each) & _moments(offer)), None):
+        remedy = "Run the suite again on the delivered machine."
+        raise InputError("it holds the offer's own runs", place=copy.name, remedy=remedy)
     sound = [delivery for delivery in deliveries if delivery.passed]
     comparisons = (each for delivery in sound for each in _compare(offer, delivery, tolerance))
-    spreads = (_spread(case.name, sound, node_spread) for case in offer.suite.cases if sound)
+    alone = offer.declaration.nodes_offered in (None, 1)
+    spreads = (_spread(case.name, sound, node_spread, alone) for case in offer.suite.cases if sound)
     return Acceptance(
         offer, tuple(deliveries), tolerance, node_spread, tuple(comparisons), tuple(spreads)
     )
+
+
+def _moments(verdict: Verdict) -> set[tuple[float, float, int]]:
+    return {(run.start, run.seconds, run.nodes) for run in verdict.runs if run.case != IDLE}
 
 
 def _compare(offer: Verdict, delivery: Verdict, tolerance: float) -> Iterator[Comparison]:
@@ -108,7 +116,10 @@ def _compare(offer: Verdict, delivery: Verdict, tolerance: float) -> Iterator[Co
         yield held("power", IDLE, offer.idle_watts, delivery.idle_watts)
 
 
-def _spread(case: str, deliveries: Sequence[Verdict], limit: float | None) -> NodeSpread:
+def _spread(
+    case: str, deliveries: Sequence[Verdict], limit: float | None, alone: bool
+) -> NodeSpread:
+    """`alone`: the offer is of one node, and so one measured node has no spread to hide."""
     runs = [run for delivery in deliveries for run in delivery.of_case(case)]
     hosts = {node["host"] for run in runs for node in run.stated["machine"]["nodes"]}
     readings = defaultdict(list)
@@ -116,7 +127,9 @@ def _spread(case: str, deliveries: Sequence[Verdict], limit: float | None) -> No
         for host, watts in run.node_watts.items():
             readings[host].append(watts)
     if len(hosts) == 1 or hosts - readings.keys():
-        return NodeSpread(case, len(hosts), None, None, None, len(hosts) == 1 or limit is None)
+        return NodeSpread(
+            case, len(hosts), None, None, None, (alone and len(hosts) == 1) or limit is None
+        )
     means = {host: fmean(readings[host]) for host in sorted(hosts)}
     lowest, highest = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
     percent = 100 * (means[highest] - means[lowest]) / median(means.values())

@@ -218,6 +218,17 @@ def test_a_delivery_is_held_against_its_offer(made_up, delivery, words):
     assert words in document(*paths, "--accept").sections[0].blocks[0].text
 
 
+def test_an_offer_is_not_its_own_delivery(made_up):
+    with pytest.raises(InputError, match="the offer's own runs"):
+        accept(verify_all([made_up("offer")] * 2, None), 5, 5)
+
+
+def test_one_node_of_many_says_nothing_of_their_spread(made_up):
+    paths = made_up("offer", declared={"nodes_offered": 9}), made_up("delivery", seconds=(99, 99))
+    verdicts = verify_all(paths, None)
+    assert (accept(verdicts, 5, 5).accepted, accept(verdicts, 5, None).accepted) == (False, True)
+
+
 def test_acceptance_sets_the_exit_status(made_up, eemark):
     paths = made_up("offer"), made_up("delivery", seconds=(104, 104))
     assert "Not accepted" in eemark("rank", *paths, "--accept", "--tolerance", "3", status=1).stdout

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 
 from eemark.cli.list_command import TOPICS
 from eemark.cli.main import SUMMARIES, command_parser
 from eemark.cli.output import print_json
 
-EXAMPLE = "eemark completion bash > ~/.local/share/bash-completion/completions/eemark"
+EXAMPLE = "source <(eemark completion bash)    # or put this line in ~/.bashrc"
 
 _NAMED = {"runtime": "runtimes", "control": "controls", "meter": "meters", "launcher": "launchers"}
 
@@ -40,5 +41,5 @@ def _offer_values(actions: Sequence[argparse.Action], files: object) -> None:
     for action in actions:
         if topic := _NAMED.get(action.dest):
             action.choices = [row["name"] for row in TOPICS[topic](argparse.Namespace())]
-        elif action.choices is None and action.type is None and action.nargs != 0:
+        elif action.choices is None and action.type in (None, Path) and action.nargs != 0:
             vars(action)["complete"] = files

@@ -31,7 +31,9 @@ def add_ranking_options(parser: argparse.ArgumentParser) -> None:
         ("tolerance", "PERCENT", 0, 100, "by which a delivery may fall short (default: 5)"),
         ("node-spread", "PERCENT", 0, 1000, "allowed between nodes' power (default: 5; 0: any)"),
     ):
-        group.add_argument(f"--{name}", type=_number(low, high), metavar=metavar, help=text)
+        group.add_argument(
+            f"--{name}", type=_number(low, high, metavar), metavar=metavar, help=text
+        )
     group.add_argument(
         "--accept",
         action="store_true",
@@ -53,13 +55,16 @@ def main(args: argparse.Namespace) -> int:
     return int(bool(outcome.excluded) if isinstance(outcome, Ranking) else not outcome.accepted)
 
 
-def _number(low: float, high: float) -> Callable[[str], float]:
+def _number(low: float, high: float, metavar: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
         try:
             if low <= (value := float(text.removesuffix("%"))) <= high:
                 return value
         except ValueError:
             pass
-        raise ValueError(f"Give a number from {low:g} to {high:g}, with a point for decimals.")
+        unit = " per cent" if metavar == "PERCENT" else ""
+        raise ValueError(
+            f"Give a number from {low:g} to {high:g}{unit}, with a point for decimals."
+        )
 
     return checked(parse)

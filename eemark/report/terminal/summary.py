@@ -14,6 +14,7 @@ from eemark.results.result import Result
 
 _MOST_KERNELS = 8
 _MOST_ITERATIONS = 5
+_LOW = {"sleep": "napping", "observe": "due to be lowered"}
 _Data = dict[str, Any]
 _Rows = Iterator[tuple[str, str]]
 
@@ -61,7 +62,8 @@ def _conditions(data: _Data) -> _Rows:
     text += f" at {runtime['mhz']} MHz" if runtime["mhz"] else ""
     if runtime["calls"] is not None:
         text += f": {runtime['calls']:,.0f} calls, {runtime['switches']:,.0f} switches"
-        text += f", {format_seconds(runtime['low_seconds'])} lowered"
+        low = _LOW.get(runtime["control"], "lowered")
+        text += f", {format_seconds(runtime['low_seconds'])} {low} (sums over ranks)"
     yield "runtime", text
     if runtime["library"] and (seconds := data["profiler"]["job"]["seconds"]):
         total = sum(filter(None, seconds.values()))

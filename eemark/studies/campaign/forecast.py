@@ -107,6 +107,11 @@ def _notes(campaign: Campaign, job: Job) -> list[str]:
             f"More repetitions follow, up to {campaign.max_repetitions}, "
             f"until each figure is known to {campaign.precision:g} points."
         )
+    if job.control == "auto" and set(campaign.runtimes) != {"baseline"}:
+        notes.append(
+            "It needs the right to set clocks, which is only checked at the start. "
+            "'eemark doctor' tells; without it, add --control emulated."
+        )
     stepped = any(isinstance(values, Steps) for values in campaign.sweep.values())
     if stepped and job.control != "emulated":
         notes.append("The clocks are examples: the nodes are asked for theirs at the start.")

@@ -10,7 +10,7 @@ from eemark.cli.list_command import TOPICS
 from eemark.cli.main import SUMMARIES, command_parser
 from eemark.cli.output import print_json
 
-EXAMPLE = "source <(eemark completion bash)    # or put this line in ~/.bashrc"
+EXAMPLE = "eemark completion bash > ~/.eemark.bash    # and source that in ~/.bashrc"
 
 _NAMED = {"runtime": "runtimes", "control": "controls", "meter": "meters", "launcher": "launchers"}
 

@@ -114,7 +114,7 @@ def power_over_time(
         for track in total.tracks
     )
     count = min(points, int((end - start) / max(shortest, 1e-6)))
-    edges = np.linspace(start, end, max(1, count) + 1)
+    edges = np.linspace(start, end, max(1, count) + 1, dtype=float)
     watts = total.joules(edges[:-1], edges[1:]) / np.diff(edges)
     return list(zip(((edges[:-1] + edges[1:]) / 2).tolist(), watts.tolist(), strict=True))
 

@@ -118,7 +118,7 @@ def seconds_in_bins(begins: Floats, ends: Floats, span: tuple[float, float], bin
         early = np.bincount(index, (position - whole).ravel(), size).reshape(rows, -1)
         return np.asarray(passed - early)[:, :bins]
 
-    return np.maximum(after(begins) - after(ends), 0) * width
+    return np.asarray(np.maximum(after(begins) - after(ends), 0) * width)
 
 
 def _is_rank(value: Any) -> bool:

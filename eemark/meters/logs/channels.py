@@ -122,7 +122,9 @@ def _sum_of_others(series: list[Series]) -> int | None:
     start, end = max(each.times[0] for each in series), min(each.times[-1] for each in series)
     if end <= start:
         return None
-    table = np.array([_probe(each, np.linspace(start, end, _PROBES)) for each in series])
+    table = np.array(
+        [_probe(each, np.linspace(start, end, _PROBES, dtype=float)) for each in series]
+    )
     whole = table.sum(axis=0)
     misfit = np.abs(whole - 2 * table).sum(axis=1)
     fitting = np.flatnonzero(misfit < _TOLERANCE * table.sum(axis=1)).tolist()

@@ -95,7 +95,7 @@ class TimeColumn:
         times.clock = "elapsed"
         if np.abs(np.diff(times.seconds)).max(initial=0) > DAY / 2:
             self._source.note("The times have no dates: a step of over 12 h is taken as midnight.")
-            times.seconds = np.unwrap(times.seconds, period=DAY)
+            times.seconds = np.asarray(np.unwrap(times.seconds, period=DAY), float)
             times.seconds -= times.seconds.min() // DAY * DAY
 
     def _add_origin(self, times: Times) -> None:

@@ -55,7 +55,9 @@ def smape(predicted: Floats, actual: Floats) -> float:
 
 def _sample(trace: Trace, shortest: float, random: np.random.Generator) -> tuple[Floats, int]:
     """Return an even sample of rows in random order, and how many there were to draw from."""
-    rows, lots, eligible = np.empty((0, len(FEATURES) + len(TARGETS))), np.empty(0), 0
+    rows: Floats = np.empty((0, len(FEATURES) + len(TARGETS)))
+    lots: Floats = np.empty(0)
+    eligible = 0
     for rank in trace.ranks:
         previous = Previous(len(TARGETS))
         for events in trace.chunks(rank):

@@ -130,10 +130,12 @@ def svg(figure: Figure) -> str:
 
 def pdf(figures: Sequence[Figure]) -> bytes:
     """Return a PDF file with a page for each figure."""
+    from matplotlib import style
     from matplotlib.backends.backend_pdf import PdfPages
 
-    content = io.BytesIO()
-    with PdfPages(content, metadata={"CreationDate": None, "Creator": "eemark"}) as pages:
+    content, metadata = io.BytesIO(), {"CreationDate": None, "Creator": "eemark"}
+    # Fonts are embedded as the file closes, and must be of the type that its pages use.
+    with style.context(["default", _STYLE]), PdfPages(content, metadata=metadata) as pages:
         for figure in figures:
             with drawn(figure) as canvas:
                 pages.savefig(canvas, dpi=300)

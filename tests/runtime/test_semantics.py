@@ -33,15 +33,16 @@ def test_data_status_progress_errors_and_signals_are_kept(eemark, program, mpi, 
 @pytest.mark.parametrize("choice", ACTIVE, ids=lambda pair: pair[0])
 def test_clean_under_address_and_undefined_sanitizers(eemark, program, choice):
     flags = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
-    asan = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
+    gcc = require("gcc")
+    asan = subprocess.check_output([gcc, "-print-file-name=libasan.so"], text=True).strip()
     if not Path(asan).is_absolute():
         pytest.skip("the compiler has no AddressSanitizer")
-    options = (*THREE, *under(*choice), "--trace", f"--cflags={' '.join(flags)}")
+    options = (*THREE, *under(*choice), "--trace", "--cc", gcc, f"--cflags={' '.join(flags)}")
     command = [
         "sh",
         "-c",
         f'LD_PRELOAD={asan}:$LD_PRELOAD exec "$0"',
-        program("semantics.c", "bundled", *flags),
+        program("semantics.c", "bundled", *flags, compiler=gcc),
     ]
     quiet = {
         "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from eemark.power.tuning_model import Configuration, Context, Frame, Situation, TuningModel
+from tests.support import require
 
 PYTHON = (sys.executable, Path(__file__).with_name("marked.py"))
 INPUTS = (("mesh", "coarse"), ("size", "small"))
@@ -71,7 +72,8 @@ def test_other_inputs_fall_back_and_a_region_that_proves_short_is_left(eemark, m
     assert any("uncore clocks were not set" in warning for warning in result["warnings"])
 
 
-def test_threads_change_at_region_boundaries(eemark, compile_marked):
+def test_threads_change_at_region_boundaries(eemark, compile_marked, monkeypatch):
+    monkeypatch.setenv("MPICH_CC", require("gcc"))  # clang's OpenMP is a package of its own
     TuningModel(
         (
             Situation(solve("A"), Configuration(threads=2)),

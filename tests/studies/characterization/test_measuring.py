@@ -45,7 +45,8 @@ def test_an_emulated_sweep_resumes_and_says_what_it_is(measure, characterize, ee
 def test_with_a_meter_and_no_clock_control(measure, characterize, eemark, monkeypatch):
     monkeypatch.setitem(globals(), "KEPT", KEPT[1:])
     with RaplNode(eemark.folder / "root", 100, None):
-        found = measure("--meter", "powercap:interval=5ms", "--seconds", "0.1")
+        # On a busy machine the stand-in's thread can stall, and must not miss a whole iteration.
+        found = measure("--meter", "powercap:interval=5ms", "--seconds", "0.4")
     model = load_model(found["file"])
     assert (model.energy, model.clock, len(model.mhz)) == ("measured", "as found", 1)
     assert {cost["mhz"] for cost in found["costs"]} == {None}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from eemark.runner.wire import JOB_VARIABLE
 
 _GRACE_SECONDS = 2.0
 _LIMIT_SECONDS = 20.0
+# An MPI removes these only in MPI_Finalize, so each aborted run would keep some memory for good.
+_SEGMENT = re.compile(r" (/dev/shm/(?:mpich_|vader_segment|sm_segment|ucx_shm_)[\w.-]+)$", re.M)
 
 
 def job_processes(job: str) -> list[int]:
@@ -26,8 +30,25 @@ def job_processes(job: str) -> list[int]:
     return found
 
 
-def end_job(job: str) -> None:
-    """Ask first, so that launchers remove their shared memory; then insist."""
+def mpi_segments(pid: int) -> list[str]:
+    """Return the files of shared memory that MPI has mapped into a process."""
+    try:
+        return _SEGMENT.findall(Path(f"/proc/{pid}/maps").read_text(errors="replace"))
+    except OSError:
+        return []
+
+
+def end_job(job: str, segments: Iterable[str] = ()) -> None:
+    """End the processes, and remove their shared memory and the `segments` of those gone before."""
+    files = {*segments, *(file for pid in job_processes(job) for file in mpi_segments(pid))}
+    _end_processes(job)
+    for file in files:
+        with suppress(OSError):
+            Path(file).unlink()
+
+
+def _end_processes(job: str) -> None:
+    """Ask first, so that launchers clean up after themselves; then insist."""
     start, asked = time.monotonic(), set[int]()
     while (waited := time.monotonic() - start) < _LIMIT_SECONDS and (left := job_processes(job)):
         for pid in left:

@@ -18,6 +18,11 @@ def processes_of(eemark):
     return found
 
 
+def find_ranks(eemark):
+    lines = processes_of(eemark)
+    return [pid for pid, line in lines.items() if "runner.rank" in line and "shim" not in line]
+
+
 def find_agent(driver):
     children = Path(f"/proc/{driver}/task/{driver}/children").read_text().split()
     return next(int(pid) for pid in children if "agent" in Path(f"/proc/{pid}/cmdline").read_text())

@@ -1,14 +1,16 @@
 """However a run ends, it leaves no process, no scratch file and no half-written result."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from eemark import load_result
-from tests.runner.endings import assert_nothing_left, processes_of
+from tests.runner.endings import assert_nothing_left, find_agent, find_ranks, processes_of
 from tests.support import ROOT, require, wait_for
 
 TWO = ("-n", 2, "--oversubscribe")
@@ -38,15 +40,28 @@ def test_a_signal_to_the_commands_process_group(eemark, mpi, number):
 
 def test_a_killed_rank(eemark, mpi):
     with start_endless(eemark, mpi) as run:
-        lines = processes_of(eemark)
-        ranks = [pid for pid in lines if "runner.rank" in lines[pid] and "shim" not in lines[pid]]
-        os.kill(max(ranks), signal.SIGKILL)
+        os.kill(max(find_ranks(eemark)), signal.SIGKILL)
         _, stderr = run.communicate()
     assert run.returncode == 1
     assert "A rank crashed" in stderr
     assert_nothing_left(eemark)
     (folder,) = eemark.folder.glob("results/*")
     assert load_result(folder).seconds is None
+
+
+@pytest.mark.parametrize("victim", ["command", "rank", "agent"])
+def test_mpis_shared_memory_goes_with_the_run(eemark, mpi, victim):
+    with start_endless(eemark, mpi) as run:
+        ranks = find_ranks(eemark)
+        maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in ranks)
+        files = set(re.findall(r"/dev/shm/\S+$", maps, re.M))
+        pids = {"command": run.pid, "rank": max(ranks), "agent": find_agent(run.pid)}
+        os.kill(pids[victim], signal.SIGKILL)
+        run.communicate()
+    assert_nothing_left(eemark)
+    if not files:
+        pytest.skip("this MPI removes the names of its shared memory at once")
+    assert not list(filter(os.path.exists, files))
 
 
 def test_a_rank_that_fails_before_mpi_has_started(eemark, mpi):

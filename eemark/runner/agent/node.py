@@ -24,7 +24,7 @@ from eemark.power.session import Applied, NodeSession
 from eemark.power.survey import ladder_mhz, probe
 from eemark.runner.agent.roster import Roster
 from eemark.runner.agent.watch import Watch
-from eemark.runner.processes import end_job
+from eemark.runner.processes import end_job, mpi_segments
 from eemark.runner.wire import Message
 
 
@@ -43,6 +43,7 @@ class Node:
         self._library: LibrarySetup | None = None
         self._work: Message | None = None
         self._staging: str | None = None
+        self._segments: set[str] = set()
 
     @property
     def tick_seconds(self) -> float | None:
@@ -54,7 +55,7 @@ class Node:
     def close(self) -> None:
         """The ranks end first: while one lives, it could lower its clock again."""
         try:
-            end_job(self._job)
+            end_job(self._job, self._segments)
         finally:
             self._power.restore()
             self._sampler.close()
@@ -115,7 +116,7 @@ class Node:
     def driver_collect(self) -> Message:
         """Hand over what the ranks reported, and put the node back."""
         changed = self._power.verify()
-        end_job(self._job)
+        end_job(self._job, self._segments)
         return {
             "ranks": list(self._roster.ranks.values()),
             "settings": self._applied.settings if self._applied else {},
@@ -129,6 +130,7 @@ class Node:
         return {"recordings": [each.to_json() for each in self._sampler.stop(start, end)]}
 
     def rank_hello(self, rank: int, size: int, pid: int, cpus: list[int]) -> None:
+        self._segments.update(mpi_segments(pid))
         self._roster.add(rank, size, pid, cpus)
 
     def rank_ready(self, rank: int) -> Message:

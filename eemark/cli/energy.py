@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eemark.cli.output import note, print_json
-from eemark.meters.logs import OPTIONS
+from eemark.meters.logs.options import OPTIONS
 
 if TYPE_CHECKING:
     from eemark.meters.logs.summary import Summary

@@ -25,6 +25,12 @@ def longest_usual_gap(spacing: float) -> float:
     return max(_SHORTEST_DROPOUT, 5 * spacing)
 
 
+def longest_safe_gap(wrap_joules: float, usual_watts: float) -> float:
+    """Return the gap beyond which a counter could have gone all the way round unseen."""
+    at_full_power = max(30.0, wrap_joules / _ZONE_MAX_WATTS)
+    return min(at_full_power, wrap_joules / max(1.5 * usual_watts, 1e-9))
+
+
 class Track:
     """One channel of one recording, seen from `start` to `end`. It takes two samples or more."""
 
@@ -123,8 +129,7 @@ class Track:
     def _hidden_wrap(self) -> str | None:
         safe = self.recording.safe_gap_seconds or np.inf
         if wrap := self.curve.channel.wrap_joules:
-            safe = min(safe, max(30.0, wrap / _ZONE_MAX_WATTS))
-            safe = min(safe, wrap / max(1.5 * self._usual_watts(), 1e-9))
+            safe = min(safe, longest_safe_gap(wrap, self._usual_watts()))
         if self.largest_gap > safe:
             return f"a gap of {format_seconds(self.largest_gap)} could hide a wrap of its counter"
         return None

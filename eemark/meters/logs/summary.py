@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from eemark._base.errors import InputError
-from eemark.meters.integrate import around, joules
+from eemark.meters.integrate import Floats, around, joules
 from eemark.meters.logs.options import flag
 from eemark.meters.logs.reader import Log
 from eemark.meters.logs.source import shown
 from eemark.meters.logs.times import parse_time
 from eemark.meters.logs.zones import local_to_unix, wall_clock
-from eemark.meters.quality import longest_usual_gap
+from eemark.meters.quality import longest_safe_gap, longest_usual_gap
 from eemark.meters.series import Series
 
 _SLACK = 1e-6  # seconds: the precision of a Unix time in a float
@@ -127,6 +127,7 @@ def _figures(log: Log, series: Series, start: float, end: float, whole: bool) ->
     # Channels are seldom sampled together, so a whole log counts the samples at its edges too.
     inside = values if whole else values[(times >= start - _SLACK) & (times <= end + _SLACK)]
     gaps = np.diff(times)
+    _refuse_hidden_wrap(log, series, times)
     # A counter loses nothing in a gap; a power is unknown there.
     dropout = longest_usual_gap(float(np.median(np.diff(series.times))))
     lost = np.flatnonzero((gaps > dropout) & (not is_counter))
@@ -141,6 +142,19 @@ def _figures(log: Log, series: Series, start: float, end: float, whole: bool) ->
         largest_gap_seconds=float(gaps.max(initial=0)),
         coverage=1 - float(missed) / (end - start),
     )
+
+
+def _refuse_hidden_wrap(log: Log, series: Series, times: Floats) -> None:
+    if not (wrap := series.channel.wrap_joules):
+        return
+    usual = float(np.median(np.diff(series.values) / np.diff(series.times)))
+    row = int(np.diff(times).argmax())
+    if times[row + 1] - times[row] > longest_safe_gap(wrap, usual):
+        cause = (
+            f"the gap from {_show(log, times[row])} to {_show(log, times[row + 1])} could hide "
+            f"a wrap of the counter {shown(series.channel.name)}"
+        )
+        raise InputError(cause, place=log.name, remedy="Keep --from and --to to one side of it.")
 
 
 def _doubts(log: Log, channels: list[ChannelFigures], open_ended: bool) -> list[str]:

@@ -17,7 +17,7 @@ _QUANTITIES: dict[str, Quantity] = {
     "spot": "power",
     "held": "held_power",
     "counter": "energy",
-    "interval": "energy",
+    "interval": "held_power",
 }
 
 
@@ -25,15 +25,12 @@ def tidy(readings: Readings, options: Options, source: Source) -> Series:
     """Return one channel's series."""
     name, is_energy = shown(readings.name), readings.unit.is_energy
     kind = options.values or ("counter" if is_energy else "spot")
-    if is_energy != (_QUANTITIES[kind] == "energy"):
+    if is_energy != (kind in ("counter", "interval")):
         cause = f"{name} holds {'energy' if is_energy else 'power'}, so its values cannot be {kind}"
         remedy = f"Give {flag('values', 'counter|interval' if is_energy else 'spot|held')}."
         raise source.error(cause, remedy)
-    times, values, lines = (
-        _placed(readings.times, options, source),
-        readings.values,
-        readings.times.lines,
-    )
+    row_times = _placed(readings.times, options, source)
+    times, values, lines = row_times, readings.values, readings.times.lines
     if not (valid := values >= 0).all():
         for what, bad in (("Negative values", values < 0), ("Missing values", np.isnan(values))):
             if bad.any():
@@ -49,10 +46,11 @@ def tidy(readings: Readings, options: Options, source: Source) -> Series:
         cause = f"{name} has {'only one reading' if len(times) else 'no reading'}"
         raise source.error(cause, "Energy needs two at different times. Check --column or --only.")
     if kind == "interval":
-        values = np.cumsum(values) - values[0]
+        values = _mean_watts(times, values, row_times)
     elif kind == "counter":
         values = _unwrap(values, lines, readings, options, source)
-    channel = Channel(readings.name, _QUANTITIES[kind])
+    wrap = options.wrap * readings.unit.factor if options.wrap and kind == "counter" else None
+    channel = Channel(readings.name, _QUANTITIES[kind], wrap)
     return Series(channel, cast("Sequence[float]", times), cast("Sequence[float]", values))
 
 
@@ -70,6 +68,13 @@ def _placed(times: Times, options: Options, source: Source) -> Floats:
     if local.any():
         seconds[local] = zones.to_unix(seconds[local], times.lines[local], options.zone, source)
     return seconds
+
+
+def _mean_watts(times: Floats, joules: Floats, row_times: Floats) -> Floats:
+    """Each energy is that since the row before, even one with no value: it is no reading of 0 J."""
+    edges = np.sort(row_times)
+    watts = joules[1:] / (times[1:] - edges[np.searchsorted(edges, times[1:]) - 1])
+    return np.append(watts[0], watts)  # the first row only marks the start
 
 
 def _merge_repeats(

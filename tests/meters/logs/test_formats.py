@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eemark._base.errors import InputError
-from eemark.meters.logs import read_log
 from eemark.meters.logs.ptdaemon import parse_sample
+from eemark.meters.logs.reader import read
 from tests.meters.logs.support import figures, printed, write
 from tests.meters.logs.test_tables import CLEAR, UNCLEAR
 
@@ -31,9 +31,9 @@ STAT += b"".join(struct.pack(">iiif", 1700000000 + s, 0, 230, 10 * s) for s in (
 def test_ptdaemon(tmp_path):
     path = write(tmp_path, PTDAEMON + "Time,11-14-2023 22:13:50.000,Watts,3")
     assert "4000.00" in printed(path)
-    assert read_log(path, {"zone": "+01:00"})[0].times[0] == 1700000000 - 3600
+    assert read(path, {"zone": "+01:00"}).series[0].times[0] == 1700000000 - 3600
     with pytest.raises(InputError, match="zone"):
-        read_log(path, {})
+        read(path, {})
     samples = [parse_sample(line) for line in PTDAEMON.split("|")]
     assert samples == [None, (1700000000, 100), None, (1700000020, 300), None]
 
@@ -47,7 +47,7 @@ def test_powertracer(tmp_path):
 def test_a_pipe_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match="regular file"):
-        read_log(tmp_path / "pipe", {})
+        read(tmp_path / "pipe", {})
 
 
 def test_importing_needs_no_numpy():

@@ -4,7 +4,8 @@ import pytest
 from pytest import approx
 
 from eemark._base.errors import InputError
-from eemark.meters.logs import read_log, source
+from eemark.meters.logs import source
+from eemark.meters.logs.reader import read
 from tests.meters.logs.support import figures, write
 
 PLAIN = "time,watts|{0},100|{1},200|{2},300|"
@@ -113,9 +114,9 @@ def test_refusals(tmp_path, name):
 def test_a_run_needs_the_zone_and_zones_agree(tmp_path):
     path = write(tmp_path, "t,W|2023-11-14 23:13:20,1|2023-11-14 23:13:30,1|")
     with pytest.raises(InputError, match="log:FILE,zone="):
-        read_log(path, {})
+        read(path, {})
     for zone in ("Europe/Berlin", "+01:00"):
-        assert list(read_log(path, {"zone": zone})[0].times) == [1700000000, 1700000010]
+        assert list(read(path, {"zone": zone}).series[0].times) == [1700000000, 1700000010]
 
 
 def test_window_between_samples(tmp_path):
@@ -127,6 +128,22 @@ def test_a_drop_out_lowers_the_coverage(tmp_path):
     got = figures(write(tmp_path, PLAIN + "{3},1|{9},1|"))
     assert (got["coverage"], got["largest_gap_seconds"]) == approx((1 / 3, 60))
     assert "interpolated" in got["notes"][0]
+
+
+def test_an_interval_with_no_value_is_bridged_and_not_taken_as_no_energy(tmp_path):
+    path = write(tmp_path, "time,J|{0},9|{1},1000|{2},|{3},1000|")
+    assert figures(path, "--values", "interval")["joules"] == approx(3000)
+    rows = "".join(f"{{{row}}},{'' if 2 < row < 8 else 1000}|" for row in range(10))
+    got = figures(write(tmp_path, f"time,J|{rows}"), "--values", "interval")
+    assert (got["joules"], got["coverage"]) == approx((9000, 1 / 3))
+
+
+def test_a_gap_that_could_hide_a_wrap_is_refused_where_the_window_holds_it(tmp_path):
+    path = write(tmp_path, "time,J|{0},0|{1},1000|{2},2000|{9},4000|")
+    with pytest.raises(InputError, match=r"22:13:40.* to .*22:14:50.* could hide a wrap"):
+        figures(path, "--wrap", "5000")
+    assert figures(path, "--wrap", "5000", "--to", "1700000020")["joules"] == 2000
+    assert read(path, {"wrap": "5000"}).series[0].channel.wrap_joules == 5000  # for a run's check
 
 
 def test_a_late_block_settles_the_dates_and_keeps_its_line_numbers(tmp_path, monkeypatch):

@@ -160,6 +160,18 @@ def test_one_socket_of_two_is_not_passed_off_as_the_node(root, name):
         reading(name)
 
 
+@pytest.mark.parametrize("name", ["powercap", "msr"])
+def test_dram_that_only_one_socket_counts_draws_a_warning(root, name):
+    write_cpus(root, [0, 1])
+    zones(root, {":0": "package-0", ":0:0": "dram", ":1": "package-1"})
+    for cpu, dram in enumerate([5, 0]):
+        write_registers(root, cpu, {0x606: 0xA0E03, 0x611: 5, 0x619: dram})
+    with opened(name) as meter:
+        assert "only 1 of 2 packages count their DRAM" in meter.warnings[0]
+    with opened(f"{name}:domains=package") as meter:
+        assert not meter.warnings
+
+
 def test_msr_reports_withheld_dram_as_denied_if_it_was_asked_for(root, monkeypatch):
     write_cpus(root, [0])
     write_registers(root, 0, {0x606: 0xA0E03, 0x611: 5}, "msr_safe")

@@ -61,7 +61,7 @@ class Msr(Rapl):
                     channels.append(Channel(f"{name}/{domain}", "energy", _RANGE * unit))
                     domains.append(domain)
         self.settle_scope(domains, str(path), "This processor or hypervisor offers none.")
-        self.require_packages(domains.count("package"), len(cpus), str(path))
+        self.check_complete(domains, len(cpus), str(path))
         self.channels = channels
 
     def read(self) -> Sequence[float]:

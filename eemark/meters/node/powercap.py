@@ -28,7 +28,7 @@ class Powercap(Rapl):
     def open(self) -> None:
         root = hardware_path("/sys/class/powercap")
         self._files: list[Path] = []
-        channels, domains = [], []
+        channels, domains = [], {}
         for domain, name, zone in _zones(root):
             if not self.wants(domain):
                 continue
@@ -36,11 +36,11 @@ class Powercap(Rapl):
             if probe_micro(zone / "energy_uj", _IF_DENIED) or domain != "dram":
                 self._files.append(zone / "energy_uj")
                 channels.append(Channel(name, "energy", _wrap_joules(zone)))
-                domains.append(domain)
-        self.settle_scope(domains, str(root), _IF_ABSENT)
+                domains[re.sub(r"-die-\d+", "", name)] = domain  # a package's dies count as one
+        self.settle_scope(domains.values(), str(root), _IF_ABSENT)
         # A package that read zero when the driver was loaded has no zone.
-        packages = {channel.name.partition("-die-")[0].partition("/")[0] for channel in channels}
-        self.require_packages(len(packages), len(set(map(socket_of, online_cpus()))), str(root))
+        packages = len(set(map(socket_of, online_cpus())))
+        self.check_complete(list(domains.values()), packages, str(root))
         self.channels = channels
         if "interval" not in self.spec.parameters:
             # Even at 2 kW, no counter gets all the way round between two readings.

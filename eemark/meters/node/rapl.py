@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from eemark._base.availability import UnavailableError
@@ -45,11 +45,17 @@ class Rapl(PolledMeter):
                 raise UnavailableError("absent", f"no {domain} counter", place=place, remedy=remedy)
         self.scope = join_scopes(domains)
 
-    def require_packages(self, found: int, present: int, place: str) -> None:
-        """Refuse to pass some of a node's packages off as all of them."""
-        if self.wants("package") and found < present:
-            cause = f"only {found} of the node's {present} packages have a counter"
+    def check_complete(self, domains: Sequence[str], packages: int, place: str) -> None:
+        """Refuse to pass some of a node's packages off as all. One may well have no memory."""
+        found, memories = domains.count("package"), domains.count("dram")
+        if self.wants("package") and found < packages:
+            cause = f"only {found} of the node's {packages} packages have a counter"
             raise UnavailableError("failed", cause, place=place, remedy="Choose another meter.")
+        if 0 < memories < packages:
+            self.warnings.append(
+                f"only {memories} of {packages} packages count their DRAM. "
+                "If the others have memory too, give domains=package."
+            )
 
 
 def is_amd() -> bool:

@@ -78,11 +78,13 @@ def test_the_program_ends_with_the_run(program, tmp_path):
     assert wait_for(lambda: is_gone(int((tmp_path / "pid").read_text())), "the program to end")
 
 
-def test_the_program_ends_when_eemark_is_killed(program, tmp_path):
+@pytest.mark.parametrize("under", ["env", "nohup"])
+def test_the_program_ends_when_eemark_is_killed(program, tmp_path, under):
     program("pdu", f"echo $$ >{tmp_path}/pid; echo 120; exec sleep 100")
     code = (
         "import os; from tests.meters.support import record;"
         "record('command:pdu,scope=wall', lambda: os.kill(os.getpid(), 9))"
     )
-    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == -9
+    line = [under, sys.executable, "-c", code]
+    assert subprocess.run(line, cwd=ROOT, stdout=subprocess.DEVNULL).returncode == -9
     assert wait_for(lambda: is_gone(int((tmp_path / "pid").read_text())), "the program to end")

@@ -17,6 +17,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -97,7 +98,12 @@ class Command(StreamingMeter):
         arguments = [self.for_this_host(word) for word in self._words[1:]]
         command = ["/bin/sh", "-c", _WRAPPER, self._terminal, self._program, *arguments]
         self._started = time.monotonic()
-        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+        # Under nohup it would inherit an ignored hang-up, and outlive this process.
+        deaf = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        listen = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL) if deaf else None
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=listen
+        )
 
     def _end(self) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):

@@ -12,7 +12,7 @@ from eemark.power.drivers.base import Dial, nearest, to_mhz
 from eemark.power.drivers.policy import SAMPLING_GOVERNORS, Policy
 from eemark.power.knobs import Knob
 from eemark.power.ladders import build_ladder, climb, levels_of
-from eemark.power.proof import MARGIN, prove
+from eemark.power.proof import pin_doubts, prove
 from eemark.power.request import ClockRequest, Ladder
 
 T = TypeVar("T")
@@ -91,11 +91,7 @@ class Clocks:
         steps, mhz = dial.steps(), self._request.mhz or 0
         if self._request.kind != "fixed":
             return steps[0 if self._request.kind == "highest" else -1]
-        low, high = to_mhz(steps[-1]), to_mhz(steps[0])
-        if not low <= mhz <= high:
-            cause = f"CPU {dial.cpu} cannot run at {mhz} MHz"
-            remedy = f"Choose a clock from {low} to {high} MHz."
-            raise UnavailableError("not_allowed", cause, remedy=remedy)
+        dial.require_in_range(mhz)
         return nearest(steps, mhz * 1000)
 
     def _pin(self) -> None:
@@ -120,16 +116,8 @@ class Clocks:
 
     def _warn_of_pins(self) -> None:
         dial = self._dials[0]
-        mhz, asked = to_mhz(self._pins[dial]), self._request.mhz or to_mhz(self._step_for(dial))
-        if mhz != asked:
-            self.warnings.append(f"{asked} MHz is not on offer here: the clock is set to {mhz} MHz")
-        if not self._measured:
-            self.warnings.append("the clock was set, but could not be measured under load")
-        elif not 1 / MARGIN < self._measured / self._pins[dial] < MARGIN:
-            self.warnings.append(
-                f"CPU {dial.cpu} is set to {mhz} MHz and runs at {to_mhz(self._measured)} MHz: "
-                "turbo, heat or a power limit has the last word"
-            )
+        asked = self._request.mhz or to_mhz(self._step_for(dial))
+        self.warnings += pin_doubts(dial.cpu, asked, self._pins[dial], self._measured)
 
     def _prove_ladders(self) -> None:
         if climb(self._dials) is None:

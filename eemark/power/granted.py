@@ -9,7 +9,7 @@ from eemark._base.availability import Availability, UnavailableError
 from eemark.power.drivers.base import to_mhz
 from eemark.power.drivers.cpufreq import PolicyDial
 from eemark.power.drivers.policy import Policy
-from eemark.power.proof import MARGIN, prove
+from eemark.power.proof import pin_doubts, prove
 from eemark.power.request import ClockRequest
 from eemark.power.scope import clock_domain
 
@@ -54,17 +54,7 @@ def confirm_slurm(clock: ClockRequest, cpus: Sequence[int]) -> tuple[dict[str, A
         "mhz_by_cpu": pins if others else None,
         "measured_mhz": to_mhz(measured) if measured else None,
     }
-    warnings = []
-    if clock.mhz and clock.mhz != mhz:
-        warnings.append(f"{clock.mhz} MHz is not on offer here: Slurm set the clock to {mhz} MHz")
-    if not measured:
-        warnings.append("Slurm set the clock, but it could not be measured under load")
-    elif not 1 / MARGIN < to_mhz(measured) / mhz < MARGIN:
-        warnings.append(
-            f"CPU {dials[0].cpu} is set to {mhz} MHz and runs at {to_mhz(measured)} MHz: "
-            "turbo, heat or a power limit has the last word"
-        )
-    return settings, warnings
+    return settings, pin_doubts(dials[0].cpu, clock.mhz or mhz, mhz * 1000, measured)
 
 
 def require_still_set(clock: ClockRequest, cpu: int) -> None:
@@ -85,11 +75,8 @@ def _bounds(dial: PolicyDial, clock: ClockRequest) -> tuple[int, int]:
     if clock.kind != "fixed":
         step = steps[0 if clock.kind == "highest" else -1]
         return step, step
-    mhz, low, high = clock.mhz or 0, to_mhz(steps[-1]), to_mhz(steps[0])
-    if not low <= mhz <= high:
-        cause = f"CPU {dial.cpu} cannot run at {mhz} MHz"
-        remedy = f"Choose a clock from {low} to {high} MHz."
-        raise UnavailableError("not_allowed", cause, remedy=remedy)
+    mhz = clock.mhz or 0
+    dial.require_in_range(mhz)
     return mhz * 1000, min((step for step in steps if step >= mhz * 1000), default=steps[0])
 
 

@@ -11,7 +11,7 @@ from eemark._base.availability import UnavailableError
 from eemark.power import changes
 from eemark.power.drivers.base import Dial, to_mhz
 
-MARGIN = 1.1
+_MARGIN = 1.1
 # The kernel's figure is a mean over the last scheduler tick, which lasts up to 10 ms.
 _WARM_SECONDS = 0.025
 
@@ -44,14 +44,29 @@ def prove(pins: Mapping[Dial, int]) -> int | None:
     return measured
 
 
+def pin_doubts(cpu: int, asked_mhz: int, pin: int, measured: int | None) -> list[str]:
+    """Say where a pinned clock is not the one asked for, or not the one that was measured."""
+    mhz, doubts = to_mhz(pin), []
+    if mhz != asked_mhz:
+        doubts.append(f"{asked_mhz} MHz is not on offer here: the clock is set to {mhz} MHz")
+    if not measured:
+        doubts.append("the clock was set, but could not be measured under load")
+    elif not 1 / _MARGIN < measured / pin < _MARGIN:
+        doubts.append(
+            f"CPU {cpu} is set to {mhz} MHz and runs at {to_mhz(measured)} MHz: "
+            "turbo, heat or a power limit has the last word"
+        )
+    return doubts
+
+
 def _too_fast(dial: Dial, pin: int, running: int) -> bool:
     """The top step may stand for the whole turbo range."""
-    return running > pin * MARGIN and pin < dial.steps()[0]
+    return running > pin * _MARGIN and pin < dial.steps()[0]
 
 
 def _under_load(dial: Dial, pin: int) -> int | None:
     # Heat and power limits can undercut any request, but not down to the lowest step.
-    floor = dial.steps()[-1] * MARGIN
+    floor = dial.steps()[-1] * _MARGIN
     with running_on(dial.cpu) as loaded:
         deadline = time.monotonic() + changes.PATIENCE_SECONDS
         while True:
@@ -59,7 +74,7 @@ def _under_load(dial: Dial, pin: int) -> int | None:
             _spin(_WARM_SECONDS)
             if not (running := dial.running_khz()):
                 return None
-            stuck = loaded and running < floor < pin / MARGIN
+            stuck = loaded and running < floor < pin / _MARGIN
             if not stuck and not _too_fast(dial, pin, running):
                 return running if loaded else None
             if overdue:

@@ -38,6 +38,14 @@ class Dial(ABC):
     def capped(self, khz: int) -> str:
         """Return the value of `ceiling` that keeps the clock at or under one of its steps."""
 
+    def require_in_range(self, mhz: int) -> None:
+        """Raise for a clock beyond the steps, which the kernel would clamp without a word."""
+        low, high = to_mhz(self.steps()[-1]), to_mhz(self.steps()[0])
+        if not low <= mhz <= high:
+            cause = f"CPU {self.cpu} cannot run at {mhz} MHz"
+            remedy = f"Choose a clock from {low} to {high} MHz."
+            raise UnavailableError("not_allowed", cause, remedy=remedy)
+
     def knobs(self, clock: ClockRequest) -> list[Knob]:
         """Return all that `clock` may change, or raise if this user cannot change it."""
         self.ceiling.require_access()

@@ -135,6 +135,10 @@ def _add_clock(document: Document, outcome: Outcome, ranks: Sequence[Rank]) -> N
     report = next(iter(outcome.reports.values()))
     document["series"]["read_mhz"] = report["read_mhz"]
     settings, library = report["settings"], ranks[0].library if ranks else None
+    if any(
+        other["settings"].get("mhz") != settings.get("mhz") for other in outcome.reports.values()
+    ):
+        settings = settings | {"mhz": None}  # unlike nodes: one's clock is not the job's
     if document["clock"] == "emulated":
         levels = document["model"]["mhz"]
         used = {spent[0] for w in library["windows"] for spent in w["spent"]} if library else {0}

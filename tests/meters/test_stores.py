@@ -25,6 +25,8 @@ def history():
         "nameless": lambda t: 0.25,
     }
     samples = ((name, value(t), T + t) for name, value in metrics.items() for t in range(-20, 120))
+    samples = [*samples, ('pdu_watts{outlet="3"}', 40, T - 500)]
+    samples.sort(key=lambda sample: sample[0])
     return "".join(f"{n} {v} {t}\n" for n, v, t in samples if v is not None) + "# EOF\n"
 
 
@@ -74,6 +76,13 @@ def test_prometheus_gives_raw_samples(prometheus, query, watts):
     found = rescore(prometheus + query, T, T + 100)
     assert found["watts"] == pytest.approx(watts)
     assert found["samples"] in (100, 101)
+    assert not any("lacks" in warning for warning in found["warnings"])
+
+
+def test_prometheus_names_a_series_that_fell_silent_before_the_run(prometheus):
+    found = rescore(prometheus + "pdu_watts,sum=on", T, T + 100)
+    assert found["watts"] == pytest.approx(190)
+    assert 'such as pdu_watts{outlet="3"}' in found["warnings"][0]
 
 
 @pytest.mark.parametrize(

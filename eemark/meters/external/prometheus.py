@@ -16,6 +16,7 @@ from eemark.meters.logs.units import Unit, unit_in_name
 from eemark.meters.series import Channel, Series
 
 _SELECTOR = re.compile(r"([\w:]+\s*)?(\{.*\})?")
+_DAY = 86400
 
 
 class Prometheus(Database):
@@ -52,6 +53,18 @@ class Prometheus(Database):
         results = self._get("query", query=query, time=f"{end + PADDING:.3f}")["result"]
         self._refuse_several([result["metric"] for result in results])
         return [self._series(result["metric"], result["values"]) for result in results]
+
+    def fetch(self, start: float, end: float) -> list[Series]:
+        found = super().fetch(start, end)
+        if self._may_add:  # a feed that fell silent before the run would just be missing
+            query = {"match[]": self._selector, "start": f"{start - _DAY:.3f}", "end": f"{end:.3f}"}
+            known = set(map(_name, self._get("series", **query)))
+            if silent := sorted(known - {series.channel.name for series in found}):
+                self.warnings.append(
+                    f"the sum lacks {len(silent)} series that reported in the day before the run, "
+                    f"such as {silent[0]}. Check that its feed was off, and not its exporter."
+                )
+        return found
 
     def _get(self, endpoint: str, **query: str) -> Any:
         path = f"{self.server.base}/api/v1/{endpoint}?{urlencode(query)}"

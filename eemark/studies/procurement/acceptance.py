@@ -84,9 +84,6 @@ def accept(verdicts: Sequence[Verdict], tolerance: float, node_spread: float | N
     if not offer.passed:
         cause = f"the offer fails verification: {offer.failures[0]}"
         raise RunError(cause, place=offer.name, remedy="See its verdict with 'eemark verify'.")
-    if copy := next((each for each in deliveries if _moments(each) & _moments(offer)), None):
-        remedy = "Run the suite again on the delivered machine."
-        raise InputError("it holds the offer's own runs", place=copy.name, remedy=remedy)
     sound = [delivery for delivery in deliveries if delivery.passed]
     comparisons = (each for delivery in sound for each in _compare(offer, delivery, tolerance))
     alone = offer.declaration.nodes_offered in (None, 1)
@@ -94,10 +91,6 @@ def accept(verdicts: Sequence[Verdict], tolerance: float, node_spread: float | N
     return Acceptance(
         offer, tuple(deliveries), tolerance, node_spread, tuple(comparisons), tuple(spreads)
     )
-
-
-def _moments(verdict: Verdict) -> set[tuple[float, float, int]]:
-    return {(run.start, run.seconds, run.nodes) for run in verdict.runs if run.case != IDLE}
 
 
 def _compare(offer: Verdict, delivery: Verdict, tolerance: float) -> Iterator[Comparison]:

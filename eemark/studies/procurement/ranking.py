@@ -13,7 +13,7 @@ from eemark._base.errors import InputError, RunError, suggest
 from eemark.studies.procurement import cost, figures
 from eemark.studies.procurement.cost import Cost, Terms
 from eemark.studies.procurement.figures import Criterion, Estimate
-from eemark.studies.procurement.suite import Suite
+from eemark.studies.procurement.suite import IDLE, Suite
 from eemark.studies.procurement.verify import Verdict, verify
 
 FORMAT = 1
@@ -95,6 +95,7 @@ def verify_all(paths: Sequence[str | Path], issued: Suite | None) -> list[Verdic
     passed = [verdict for verdict in verdicts if verdict.passed]
     _require_alike(passed, "energy sources or scopes", lambda verdict: verdict.label)
     _require_alike(passed, "kernel revisions", lambda verdict: verdict.runs[0].build.revision)
+    _refuse_copies(passed)
     return verdicts
 
 
@@ -138,6 +139,17 @@ def _require_alike(verdicts: Sequence[Verdict], what: str, of: Callable[[Verdict
         raise InputError(
             cause, remedy="Unlike submissions are never ranked together: leave one out."
         )
+
+
+def _refuse_copies(verdicts: Sequence[Verdict]) -> None:
+    """A copy would tie with its original, or pass as its own delivery."""
+    owners: dict[tuple[float, float, int], str] = {}
+    for verdict in verdicts:
+        for run in (run for run in verdict.runs if run.case != IDLE):
+            owner = owners.setdefault((run.start, run.seconds, run.nodes), verdict.name)
+            if owner != verdict.name:
+                remedy = "Give each submission once, and run the suite anew on each machine."
+                raise InputError(f"it holds a run of {owner}", place=verdict.name, remedy=remedy)
 
 
 def _omissions(offers: Sequence[Verdict], terms: Terms) -> Iterator[tuple[str, str]]:

@@ -160,6 +160,9 @@ def load_suite(source: str | Path, *, confined: bool = False) -> Suite:
     given = from_table(_SuiteTable, table, place)
     for part in (given, given.rules, *given.case):
         require_ranges(vars(part), _RANGES, place)
+    if given.rules.max_spread is not None and given.repetitions < 2:
+        remedy = "Give 2 repetitions or more, or leave max_spread out."
+        raise InputError("one repetition has no spread to limit", place=place, remedy=remedy)
     cases = tuple(_case(entry, path, confined) for entry in given.case)
     _require_distinct(cases, place)
     return Suite(

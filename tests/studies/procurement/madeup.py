@@ -1,5 +1,6 @@
 """Made-up submissions: one real run's files, rewritten with invented times and meter readings."""
 
+import itertools
 import json
 import math
 import shutil
@@ -75,6 +76,7 @@ class Maker:
 
     def __init__(self, real, folder):
         self.folder = folder
+        self.starts = itertools.count(EPOCH, 1000)
         self.patterns = {entry.case: real / entry.path for entry in read_index(real).runs}
 
     def __call__(
@@ -90,16 +92,16 @@ class Maker:
         **machine,
     ):
         """`seconds` and a node's `watts` are of cpu and mem. `noise` scales each round's time."""
-        rules = STRICT | (rules or {})
+        rules = STRICT | ({} if len(noise) > 1 else {"max_spread": None}) | (rules or {})
         suite = load_suite(write_suite(self.folder / f"{name}-suite", len(noise), **rules))
         folder, entries = self.folder / name, []
         figures = {"idle": (61, idle), "cpu": (seconds[0], watts[0]), "mem": (seconds[1], watts[1])}
-        for number, (case, repetition) in enumerate(suite.slots()):
+        for case, repetition in suite.slots():
             entries.append(Entry(case.name, repetition, f"runs/{case.name}-{repetition}"))
             run = shutil.copytree(self.patterns[case.name], folder / entries[-1].path)
             length, power = figures[case.name]
             length *= noise[repetition - 1] if case.weight else 1
-            _rewrite(run, case, EPOCH + 1000 * number, length, power, **machine)
+            _rewrite(run, case, next(self.starts), length, power, **machine)
         declaration = Declaration(**{"vendor": name} | DECLARED | (declared or {}))
         (folder / "declaration.toml").write_text(declaration.to_toml())
         seal(folder, suite, entries)

@@ -132,6 +132,11 @@ def test_overlaps_are_ties_and_do_not_chain(made_up):
     assert [(s.place, len(s.tied_with)) for s in order] == [(1, 1), (1, 2), (2, 1)]
 
 
+def test_the_command_says_who_ties(made_up, eemark):
+    shown = eemark("rank", made_up("A"), made_up("B")).stdout
+    assert "Efficiency (measured, wall): A (made up) and B (made up) tie" in shown
+
+
 def test_one_repetition_separates_nothing(made_up):
     order = ranked(made_up("A", noise=(1,)), made_up("B", noise=(1,), watts=(9, 9))).orders
     assert [(s.place, s.ratio.low) for s in order["efficiency"]] == [(1, None), (1, None)]
@@ -218,9 +223,9 @@ def test_a_delivery_is_held_against_its_offer(made_up, delivery, words):
     assert words in document(*paths, "--accept").sections[0].blocks[0].text
 
 
-def test_an_offer_is_not_its_own_delivery(made_up):
-    with pytest.raises(InputError, match="the offer's own runs"):
-        accept(verify_all([made_up("offer")] * 2, None), 5, 5)
+def test_a_copy_is_neither_a_rival_nor_a_delivery(made_up):
+    with pytest.raises(InputError, match=r"\(2\): it holds a run of offer"):
+        verify_all([made_up("offer")] * 2, None)
 
 
 def test_one_node_of_many_says_nothing_of_their_spread(made_up):

@@ -29,9 +29,9 @@ def test_a_real_submission_passes_and_is_unfit_for_an_award(real):
     assert verdict["passed"] and not verdict["fit_for_award"] and verdict["level"] is None
     assert [run["case"] for run in verdict["runs"]] == ["idle", "cpu", "mem"]
     assert verdict["runs"][0]["scores"]["efficiency"] is None
-    shown = real("rank", "a", "a/a.tar.gz").stdout
+    shown = real("rank", "a/a.tar.gz").stdout
     assert "Unfit for a real award: the energy is estimated" in shown
-    assert "Efficiency (estimated, package): a and a (2) tie" in shown
+    assert "Efficiency (estimated, package)" in shown
 
 
 def test_resuming_makes_only_what_is_missing(copy):
@@ -139,6 +139,7 @@ def test_a_suite_and_a_declaration_survive_being_written(tmp_path):
         ('[rules]\nscope = "wal"\nCASE', "Did you mean 'wall'"),
         ("[rules]\nlevel = 4\nCASE", "level = 4 is out of range"),
         ("nodes = 2\n[rules]\nmax_nodes = 1\nCASE", "less than nodes"),
+        ("repetitions = 1\n[rules]\nmax_spread = 5\nCASE", "no spread to limit"),
         ("CASE\nweight = 0", "weight = 0.0 is out of range"),
         ("CASE\nweight = 1" + "0" * 400, "number"),
         ("CASE\nCASE", "two cases are called 'compute'"),

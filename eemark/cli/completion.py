@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from eemark.cli.list_command import TOPICS
@@ -13,6 +13,7 @@ from eemark.cli.output import print_json
 EXAMPLE = "eemark completion bash > ~/.eemark.bash    # and source that in ~/.bashrc"
 
 _NAMED = {"runtime": "runtimes", "control": "controls", "meter": "meters", "launcher": "launchers"}
+_SHIPPED = {"profile": "profiles", "campaign": "campaigns", "suite": "suites"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +37,22 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _offer_values(actions: Sequence[argparse.Action], files: object) -> None:
+def _offer_values(actions: Sequence[argparse.Action], files: Mapping[str, object]) -> None:
     """Names where eemark knows them, and files for any other text."""
     for action in actions:
         if topic := _NAMED.get(action.dest):
-            action.choices = [row["name"] for row in TOPICS[topic](argparse.Namespace())]
+            action.choices = _names(topic)
+        elif topic := _SHIPPED.get(action.dest):
+            vars(action)["complete"] = {**files, **_in_bash(topic)}
         elif action.choices is None and action.type in (None, Path) and action.nargs != 0:
             vars(action)["complete"] = files
+
+
+def _in_bash(topic: str) -> dict[str, object]:
+    """Offer the shipped names beside files."""
+    name, words = f"_eemark_{topic}_files", " ".join(_names(topic))
+    return {"bash": name, "preamble": {"bash": f'{name}() {{ compgen -f -W "{words}" -- "$1"; }}'}}
+
+
+def _names(topic: str) -> list[str]:
+    return [row["name"] for row in TOPICS[topic](argparse.Namespace())]

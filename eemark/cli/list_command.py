@@ -91,7 +91,7 @@ TOPICS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("topic", nargs="?", choices=TOPICS, help="default: all of them")
+    parser.add_argument("topic", nargs="?", choices=list(TOPICS), help="default: all of them")
     parser.add_argument("--kernels", metavar="PATH", help="include your own kernels")
 
 

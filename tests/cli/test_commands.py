@@ -7,6 +7,7 @@ from importlib import import_module
 import pytest
 
 from eemark.cli.main import SUMMARIES, command_parser, main
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize("name", SUMMARIES)
@@ -95,11 +96,17 @@ def test_what_starts_often_imports_little(module, heavy):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("doc", "doctor"), ("run --runt", "--runtime"), ("run quick --control emu", "emulated")],
+    [
+        ("doc", "doctor"),
+        ("run --runt", "--runtime"),
+        ("run quick --control emu", "emulated"),
+        ("run imbal", "imbalanced"),
+        ("run pyproj", "pyproject.toml"),
+    ],
 )
 def test_bash_completes(eemark, typed, offered):
     words = ["eemark", *typed.split()]
     script = eemark("completion", "bash").stdout
     script += f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1}\n"
     script += '_shtab_eemark; echo "${COMPREPLY[@]}"'
-    assert subprocess.check_output(["bash"], input=script, text=True).split() == [offered]
+    assert subprocess.check_output(["bash"], input=script, text=True, cwd=ROOT).split() == [offered]

@@ -12,7 +12,7 @@ from eemark._base.text import read_toml, require_format
 
 FORMAT = 2
 DEFAULT_MODEL = Path(__file__).with_name("epyc7502.toml")
-MAX_LEVELS = 32
+MAX_LEVELS = 32  # as EM_MAX_LEVELS in native/runtime/runtime.h
 # The table of a machine file that only prediction reads. Results do not carry it.
 CHARACTERIZATION = "characterization"
 

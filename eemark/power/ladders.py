@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from eemark._base.availability import UnavailableError
+from eemark.machine.model import MAX_LEVELS
 from eemark.power.changes import confirm, put
 from eemark.power.drivers.base import Dial, nearest, to_mhz
 from eemark.power.proof import prove
-from eemark.power.request import MAX_LEVELS, Ladder, Target
+from eemark.power.request import Ladder, Target
 
 
 def levels_of(dial: Dial) -> list[int]:

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-MAX_LEVELS = 32
-
 
 @dataclass(frozen=True)
 class ClockRequest:

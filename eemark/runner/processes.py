@@ -20,27 +20,21 @@ _SEGMENT = re.compile(r" (/dev/shm/(?:mpich_|vader_segment|sm_segment|ucx_shm_)[
 
 def job_processes(job: str) -> list[int]:
     """Return the processes on this node that were started for `job`."""
-    tag = f"\0{JOB_VARIABLE}={job}\0".encode()
-    found = []
-    for entry in os.scandir("/proc"):
-        if entry.name.isdecimal():
-            with suppress(OSError):
-                if tag in b"\0" + Path(entry.path, "environ").read_bytes():
-                    found.append(int(entry.name))
-    return found
+    pids = (int(entry.name) for entry in os.scandir("/proc") if entry.name.isdecimal())
+    return [pid for pid in pids if _belongs(job, pid)]
 
 
-def mpi_segments(pid: int) -> list[str]:
-    """Return the files of shared memory that MPI has mapped into a process."""
-    try:
-        return _SEGMENT.findall(Path(f"/proc/{pid}/maps").read_text(errors="replace"))
-    except OSError:
-        return []
+def mpi_segments(job: str, pid: int) -> list[str]:
+    """Return the shared memory that MPI has mapped into a process, if that is one of the job's.
+
+    A rank in a container reports a pid that may be anyone's out here.
+    """
+    return _SEGMENT.findall(_read(pid, "maps")) if _belongs(job, pid) else []
 
 
 def end_job(job: str, segments: Iterable[str] = ()) -> None:
     """End the processes, and remove their shared memory and the `segments` of those gone before."""
-    files = {*segments, *(file for pid in job_processes(job) for file in mpi_segments(pid))}
+    files = {*segments, *(file for pid in job_processes(job) for file in mpi_segments(job, pid))}
     _end_processes(job)
     for file in files:
         with suppress(OSError):
@@ -59,3 +53,14 @@ def _end_processes(job: str) -> None:
                     os.kill(pid, signal.SIGTERM)
         asked.update(left)
         time.sleep(0.02)
+
+
+def _belongs(job: str, pid: int) -> bool:
+    return f"\0{JOB_VARIABLE}={job}\0" in "\0" + _read(pid, "environ")
+
+
+def _read(pid: int, name: str) -> str:
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes().decode(errors="replace")
+    except OSError:
+        return ""

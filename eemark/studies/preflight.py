@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from eemark._base.errors import InputError
+from eemark._base.grouping import grouped
 from eemark.power.controls import CONTROLS
 from eemark.power.runtimes import parse_runtime
 from eemark.profile.model import Profile
@@ -43,9 +44,7 @@ def check_nodes(tasks: Sequence[Task]) -> dict[str, Any]:
     Return what the nodes turned out to be: a resumed study must find the same.
     """
     check_tasks(tasks)
-    by_job: dict[Job, list[Task]] = {}
-    for task in tasks:
-        by_job.setdefault(_as_probed(task.job), []).append(task)
+    by_job = grouped(tasks, lambda task: _as_probed(task.job))
     found: dict[str, Any] = {}
     for job, own in by_job.items():
         with Session(job) as session:

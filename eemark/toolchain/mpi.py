@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -64,7 +65,7 @@ def mpi4py_environment(mpi: Mpi, build_dir: Path) -> tuple[dict[str, str], list[
     # Debian's and Cray's MPICH keep the ABI under another name than the one mpi4py links to.
     link = build_dir / f"mpi-{digest(str(mpi.library))}" / _MPICH_SONAME
     link.parent.mkdir(parents=True, exist_ok=True)
-    if not link.is_symlink():
+    with suppress(FileExistsError):
         link.symlink_to(mpi.library)
     return {"MPI4PY_MPIABI": "mpich"}, [link.parent]
 

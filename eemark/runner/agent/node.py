@@ -130,7 +130,7 @@ class Node:
         return {"recordings": [each.to_json() for each in self._sampler.stop(start, end)]}
 
     def rank_hello(self, rank: int, size: int, pid: int, cpus: list[int]) -> None:
-        self._segments.update(mpi_segments(pid))
+        self._segments.update(mpi_segments(self._job, pid))
         self._roster.add(rank, size, pid, cpus)
 
     def rank_ready(self, rank: int) -> Message:

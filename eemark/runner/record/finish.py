@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from eemark._base.errors import RunError
+from eemark._base.grouping import grouped
 from eemark.meters.recording import Recording
 from eemark.power.trace import TRACE_FOLDER, trace_index
 from eemark.results.energy import Document, windows
@@ -109,12 +109,10 @@ def _add_ranks(document: Document, subject: Subject, ranks: Sequence[Rank]) -> d
 
 
 def _add_nodes(document: Document, outcome: Outcome, ranks: Sequence[Rank]) -> None:
-    by_host = defaultdict(list)
-    for rank in ranks:
-        by_host[rank.host].append(rank)
+    by_host = grouped(ranks, lambda rank: rank.host)
     count = len(document["iterations"])
     for node in document["machine"]["nodes"]:
-        report, local = outcome.reports[node["host"]], by_host[node["host"]]
+        report, local = outcome.reports[node["host"]], by_host.get(node["host"], [])
         node["settings"] = report["settings"]
         own = sum(sum(rank.cpu_seconds()) for rank in local) if ranks else document["cpu_seconds"]
         if ranks:

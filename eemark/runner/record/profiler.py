@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from eemark._base.grouping import grouped
 from eemark.results.result import FORMAT
 from eemark.runner.record.ranks import NANOSECOND, Rank, engine_states
 from eemark.runner.wire import Message
@@ -131,7 +132,5 @@ def _total(rows: Sequence[Message]) -> Message:
 
 
 def _by(rows: Sequence[Message], label: Callable[[Message], dict[str, Hashable]]) -> list[Message]:
-    groups: dict[tuple[tuple[str, Hashable], ...], list[Message]] = {}
-    for row in rows:
-        groups.setdefault(tuple(label(row).items()), []).append(row)
+    groups = grouped(rows, lambda row: tuple(label(row).items()))
     return [dict(key) | _total(members) for key, members in groups.items()]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from eemark._base.errors import InputError
+from eemark._base.grouping import grouped
 from eemark._base.tables import from_table
 from eemark.machine.model import MachineModel
 from eemark.meters.model import NodeActivity, RankActivity, Stretch, estimate
@@ -84,10 +85,7 @@ def recompute(result: Result) -> tuple[list[tuple[float, float]], Document | Non
 
 
 def _by_host(raw: Document) -> dict[str, list[Document]]:
-    by_host: dict[str, list[Document]] = {}
-    for rank in raw["ranks"]:
-        by_host.setdefault(rank["host"], []).append(rank)
-    return by_host
+    return grouped(raw["ranks"], lambda rank: rank["host"])
 
 
 def _activity(stored: Document) -> RankActivity:

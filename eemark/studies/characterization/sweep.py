@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from eemark._base.errors import InputError, suggest
+from eemark._base.grouping import grouped
 from eemark.machine.model import FORMAT, EnergyBasis, MachineModel, PowerCurve, load_model
 from eemark.studies.characterization.curves import TimeCurve, fit_any_time, fit_power, ladder
 from eemark.studies.characterization.table import Row, Table
@@ -50,9 +51,7 @@ def fit_response(rows: Sequence[Row]) -> Response:
 
 def cases_of(table: Table, wanted: str | None = None) -> dict[str, list[Row]]:
     """Return each case's rows. `wanted` keeps the cases that have all its parts, as `ranks=64`."""
-    cases: dict[str, list[Row]] = {}
-    for row in table.rows:
-        cases.setdefault(row.case, []).append(row)
+    cases = grouped(table.rows, lambda row: row.case)
     parts = set(wanted.split(",")) if wanted else set()
     if not (kept := {name: rows for name, rows in cases.items() if parts <= {*name.split(",")}}):
         remedy = suggest(str(wanted), cases)
@@ -136,9 +135,7 @@ def table_model(
 
 
 def _doubts(rows: Sequence[Row], response: Response) -> list[str]:
-    by_clock: dict[int, list[Row]] = {}
-    for row in rows:
-        by_clock.setdefault(row.mhz, []).append(row)
+    by_clock = grouped(rows, lambda row: row.mhz)
     doubts, times = [], [[row.seconds for row in same] for same in by_clock.values()]
     if len(by_clock) == 1:
         doubts.append("one clock tells nothing of others.")

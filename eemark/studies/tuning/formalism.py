@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from eemark._base.grouping import grouped
 from eemark.power.tuning_model import Configuration, Context
 from eemark.studies.tuning.goal import Effort, Goal, total
 
@@ -37,14 +38,12 @@ class Choice(NamedTuple):
 class Analysis:
     """Each effort is a whole run's.
 
-    `ideal` gives every situation its own best configuration, and so marks the tuning potential.
     `tuned` is what the classifier reaches, which sees only contexts. `unidentified` is what it
     would reach with region names alone.
     """
 
     reference: Effort
     static: Effort
-    ideal: Effort
     tuned: Effort
     unidentified: Effort
     static_configuration: Configuration
@@ -73,7 +72,6 @@ def analyse(
     return Analysis(
         reference=whole[reference],
         static=static.effort,
-        ideal=best(situation.table for situation in situations).effort,
         tuned=tuned.effort,
         unidentified=best(_merged(situations, Context.without_identifiers).values()).effort,
         static_configuration=static.configurations[0],
@@ -88,10 +86,8 @@ def summed(tables: Sequence[Table]) -> Table:
 def _merged(
     situations: Sequence[Observed], seen_as: Callable[[Context], Context]
 ) -> dict[Context, Table]:
-    groups: dict[Context, list[Table]] = {}
-    for context, table in situations:
-        groups.setdefault(seen_as(context), []).append(table)
-    return {context: summed(tables) for context, tables in groups.items()}
+    groups = grouped(situations, lambda situation: seen_as(situation.context))
+    return {context: summed([each.table for each in own]) for context, own in groups.items()}
 
 
 def _candidates(tables: Sequence[Table]) -> list[Choice]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from eemark._base.errors import InputError, RunError
 from eemark._base.files import write_atomically
+from eemark._base.grouping import grouped
 from eemark.power.runtimes.readex import Readex
 from eemark.power.tuning_model import Configuration
 from eemark.profile.model import Profile
@@ -176,9 +177,8 @@ def _report(
 
 def _warnings(searched: Mapping[Configuration, Sequence[Run]], more: Sequence[Run]) -> list[str]:
     runs = [*(run for own in searched.values() for run in own), *more]
-    alike: dict[str, list[str]] = {}  # warnings that differ only in their figures are one
-    for text in (text for run in runs for text in run.warnings):
-        alike.setdefault(re.sub(r"[\d.]+", "", text), []).append(text)
+    # Warnings that differ only in their figures are one.
+    alike = grouped((t for run in runs for t in run.warnings), lambda t: re.sub(r"[\d.]+", "", t))
     notes = [
         texts[0] + f" ({len(texts)} of {len(runs)} runs)" * (len(texts) < len(runs))
         for texts in alike.values()

@@ -35,14 +35,14 @@ def test_situations_with_one_context_share_a_scenario_and_lose_part_of_the_poten
     found = analyse(example(), HIGH, Goal())
     assert list(found.selected.values()) == [MIDDLE, LOW]
     assert found.static_configuration == LOW
-    efforts = (found.reference, found.static, found.tuned, found.ideal)
-    assert [effort.joules for effort in efforts] == [150, 136, 127, 116]
+    efforts = (found.reference, found.static, found.tuned)
+    assert [effort.joules for effort in efforts] == [150, 136, 127]
 
 
 def test_a_phase_identifier_wins_it_back():
     found = analyse(example("A", "B"), HIGH, Goal())
     assert list(found.selected.values()) == [HIGH, LOW, LOW, LOW]
-    assert (found.tuned.joules, found.ideal.joules, found.unidentified.joules) == (116, 116, 127)
+    assert (found.tuned.joules, found.unidentified.joules) == (116, 127)
 
 
 @pytest.mark.parametrize(

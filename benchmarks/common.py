@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,11 @@ from eemark.toolchain.mpi import Mpi, find_mpi
 
 PROGRAMS = Path(__file__).with_name("programs")
 Measure = Callable[[], float]
+# Each child reports its own peak: the kernel's figure for a child includes its parent's.
+_PEAK = """
+import re, sys
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
+"""
 
 
 def output_of(*command: object, env: Mapping[str, str] | None = None) -> str:
@@ -33,6 +39,15 @@ def output_of(*command: object, env: Mapping[str, str] | None = None) -> str:
     if done.returncode:
         sys.exit(f"{' '.join(line)}\n{done.stdout}{done.stderr}")
     return done.stdout + done.stderr
+
+
+def fresh_python(program: str, *arguments: object) -> tuple[float, int, Any]:
+    """Return the seconds and peak bytes of a new interpreter, and the JSON that it printed."""
+    command = [sys.executable, "-c", program + _PEAK, *map(str, arguments)]
+    start = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    seconds = time.perf_counter() - start
+    return seconds, int(done.stderr.split()[-1]) * 1024, json.loads(done.stdout)
 
 
 @contextmanager

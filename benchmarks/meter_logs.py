@@ -6,23 +6,17 @@ Ten million rows must take under 20 s and 1 GB, with Unix times and with ISO tim
 from __future__ import annotations
 
 import argparse
-import json
 import math
-import subprocess
 import sys
 import tempfile
-import time
 from datetime import datetime, timezone
 from pathlib import Path
+
+from benchmarks.common import fresh_python
 
 MAX_SECONDS, MAX_BYTES = 20.0, 1e9
 START, ROWS_PER_SECOND = 1_700_000_000, 10
 
-# Each child reports its own peak: the kernel's figure for a child includes its parent's.
-_PEAK = """
-import re, sys
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
-"""
 _EEMARK = """
 import argparse
 from eemark.cli import energy
@@ -53,11 +47,8 @@ def write_log(path: Path, rows: int, iso: bool) -> None:
 
 def measure(program: str, *arguments: str) -> tuple[float, int, float]:
     """Return the seconds, peak bytes and joules of a fresh interpreter."""
-    command = [sys.executable, "-c", program + _PEAK, *arguments]
-    start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    seconds = time.perf_counter() - start
-    return seconds, int(done.stderr.split()[-1]) * 1024, json.loads(done.stdout)["joules"]
+    seconds, peak, found = fresh_python(program, *arguments)
+    return seconds, peak, found["joules"]
 
 
 def main() -> int:

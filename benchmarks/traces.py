@@ -10,15 +10,13 @@ import argparse
 import json
 import math
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.common import Table, output_of, scratch
+from benchmarks.common import Table, fresh_python, output_of, scratch
 from eemark.power.trace import MAGIC, TRACE_FOLDER, trace_index
 from eemark.results.events import DTYPE
 
@@ -26,11 +24,6 @@ MAX_SECONDS, MAX_SLOWER, MAX_LARGER = 10.0, 12.0, 1.2
 RANKS, SITES, BLOCK = 4, 500, 50_000
 CALLS = ("MPI_Allreduce", "MPI_Barrier", "MPI_Bcast", "MPI_Recv", "MPI_Send", "MPI_Wait")
 
-# Each child reports its own peak: the kernel's figure for a child includes its parent's.
-_PEAK = """
-import re
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr)
-"""
 _EEMARK = """
 import sys
 from eemark.cli.main import main
@@ -93,11 +86,8 @@ def made_up(count: int, names: list[str], random: np.random.Generator) -> np.nda
 
 
 def measure(program: str, *arguments: object) -> Cost:
-    command = [sys.executable, "-c", program + _PEAK, *map(str, arguments)]
-    start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    seconds, peak = time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
-    return Cost(seconds, peak, json.loads(done.stdout)["percent"]["slack"])
+    seconds, peak, found = fresh_python(program, *arguments)
+    return Cost(seconds, peak / 1e6, found["percent"]["slack"])
 
 
 def analysed(result: Path, count: int) -> tuple[Cost, Cost]:

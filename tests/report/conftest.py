@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from benchmarks.reports import made_up, store
+from benchmarks.records import made_up, store
 from eemark.studies.runs import Label
 from tests.conftest import make_eemark
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.reports import store_trace
+from benchmarks.records import store_trace
 from eemark._base.errors import InputError
 from eemark.report.plots.timeline import row_shares
 from eemark.results.events import DTYPE, STATES, open_trace, seconds_in_bins

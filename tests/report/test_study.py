@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from benchmarks.reports import made_up, many_ranks, store
+from benchmarks.records import made_up, many_ranks, store
 from eemark._base.errors import InputError
 from eemark.report.document import Figure, Table
 from eemark.report.drawing import drawn

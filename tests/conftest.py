@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from eemark.toolchain.mpi import find_mpi
 from tests.support import ROOT
 
 settings.register_profile(
@@ -21,6 +23,22 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bare_machine(tmp_path_factory):
+    """Tests see this machine's cores and caches, and none of its meters, clocks or batch job."""
+    root, cpus = tmp_path_factory.mktemp("machine"), Path("/sys/devices/system/cpu")
+    for part in (cpus / "online", *cpus.glob("cpu*/topology"), *cpus.glob("cpu*/cache")):
+        (link := root / part.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(part)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("EEMARK_", "SLURM_", "PBS_", "LSB_", "PE_")):
+                patch.delenv(name)
+        patch.setenv("EEMARK_SYSROOT", str(root))
+        patch.setenv("EEMARK_STATE_DIR", str(root / "state"))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +53,23 @@ def mpi(request):
     if request.param == "bundled":
         return "bundled"
     return shutil.which("mpicc.openmpi") or pytest.skip("Debian's Open MPI is not installed")
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory, build_dir):
+    """Compiles a program for an MPI, once. A bare name is one of any folder's programs/."""
+
+    @cache
+    def build(source, *more, mpi="bundled", compiler="cc"):
+        if not Path(source).is_absolute():
+            (source,) = ROOT.glob(f"tests/*/programs/{source}")
+        found, path = find_mpi(mpi, build_dir), tmp_path_factory.mktemp("program") / source.stem
+        line = [compiler, "-O1", "-D_GNU_SOURCE", "-pthread", *found.compile_flags, source, *more]
+        libraries = () if "-shared" in more else found.link_flags
+        subprocess.run([*line, "-o", path, *libraries, "-lm"], check=True)
+        return path
+
+    return build
 
 
 @dataclass
@@ -81,12 +116,11 @@ def make_eemark(folder, build_dir):
     """For fixtures of a wider scope than `eemark`."""
     build_dir.mkdir(parents=True, exist_ok=True)
     (folder / "generated").symlink_to(build_dir)
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("EEMARK_", "SLURM_"))}
     own = {
         "MPICC": str(Path(sys.executable).with_name("mpicc")),
         "EEMARK_STATE_DIR": str(folder / ".state"),
     }
-    return Eemark(folder, inherited | own)
+    return Eemark(folder, os.environ | own)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ class Head(Eemark):
     cluster: Cluster
     under: tuple = ()
 
-    def start(self, *arguments, env=None, **options):
+    def start(self, *arguments, env=None):
         return self.shell(*self.under, sys.executable, "-m", "eemark", *arguments, env=env)
 
     def shell(self, *command, env=None):
@@ -72,4 +72,5 @@ def head(cluster, eemark):
 def rapl(cluster):
     """The meter of each compute node, at 110 W."""
     with ExitStack() as stack:
-        yield {node: stack.enter_context(RaplNode(cluster.roots[node])) for node in NODES}
+        meters = {node: RaplNode(cluster.roots[node], in_memory=False) for node in NODES}
+        yield {node: stack.enter_context(meter) for node, meter in meters.items()}

@@ -50,7 +50,7 @@ def test_network_sends_across_nodes(head, cluster, mpi):
 
 def test_an_outlier_is_named(head, cluster, rapl):
     rapl["node1"].watts["package"] = 300
-    with RaplNode(cluster.roots[HEAD]):
+    with RaplNode(cluster.roots[HEAD], in_memory=False):
         hosts = ("--hosts", "head,node1,node2", "-n", 3)
         result = head.json("exec", *hosts, "--meter", "rapl", "--", "sleep", 1.5)
     (warning,) = [text for text in result["warnings"] if "median" in text]

@@ -1,7 +1,6 @@
 """Launch lines and batch scripts, which need no cluster."""
 
 import json
-import os
 import shlex
 import subprocess
 from pathlib import Path
@@ -18,12 +17,6 @@ from eemark.runner.steering import require_srun
 from eemark.toolchain.mpi import find_mpi
 
 ODD = ["a b", "$(touch x)", "{ranks}", "it's", "line\n#SBATCH --nodes=9", ";", "*", ""]
-
-
-@pytest.fixture(autouse=True)
-def no_scheduler(monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("SLURM_", "PBS_", "LSB_", "PE_"))]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture

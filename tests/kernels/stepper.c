@@ -25,7 +25,7 @@ int main(int argc, char **argv)
     pid_t child = fork();
     if (child == 0) {
         if (ptrace(PTRACE_TRACEME, 0, 0, 0) != 0)
-            _exit(1);
+            _exit(77); /* the usual status for a skip */
         raise(SIGSTOP);
         _exit(kernel(&call));
     }

@@ -57,8 +57,9 @@ def lanes(operands, bits):
 def executed(stepper, library, kernel, elements):
     """Return the operations of the kernel's kind that ran, and those of them in vectors."""
     run = subprocess.run([stepper, library, str(elements)], capture_output=True, text=True)
-    if run.returncode:
+    if run.returncode == 77:
         pytest.skip("ptrace is not allowed here")
+    assert run.returncode == 0
     code, family, bits = disassembly(library), kernel.family.name, kernel.type.bits
     total = vectorised = 0.0
     for name, operands in (code[at] for at in run.stdout.split() if at in code):

@@ -12,9 +12,7 @@ from eemark.meters.choice import parse_meter
 from eemark.meters.recording import Recording
 from eemark.meters.registry import create_meter
 from eemark.meters.sampler import Sampler
-from tests.support import wait_for
-
-NOBODY = 65534
+from tests.support import NOBODY, wait_for
 
 
 def write(root, files):

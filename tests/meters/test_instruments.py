@@ -1,4 +1,5 @@
 import json
+import socket
 import termios
 
 import numpy as np
@@ -83,8 +84,9 @@ def test_silence_and_refusal_end_in_a_message(name):
         text = f"{name}:{mute.address},timeout=50ms{interval}"
         with pytest.raises(UnavailableError, match="no answer in"):
             measure(text)
-    with pytest.raises(UnavailableError, match="cannot connect"):
-        measure(text)
+    with socket.socket() as closed, pytest.raises(UnavailableError, match="cannot connect"):
+        closed.bind(("127.0.0.1", 0))  # held, so that no other server can come to have the port
+        measure(text.replace(mute.address, "{}:{}".format(*closed.getsockname())))
 
 
 def test_wattsup_packets_of_the_vendor():

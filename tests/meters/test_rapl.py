@@ -10,7 +10,7 @@ import pytest
 from eemark._base.availability import UnavailableError
 from tests.meters.support import measure, opened, reading, unprivileged, write, write_cpus
 from tests.standins.rapl import write_zone
-from tests.support import shared_data
+from tests.support import needs_cpus_0_and_1, require_perf, shared_data
 
 PMU = "sys/bus/event_source/devices/power"
 
@@ -70,15 +70,12 @@ def test_a_broken_zone_is_reported_with_its_path(root, file, text):
 @pytest.fixture
 def pmu(root):
     """The kernel's own cpu-clock, which counts nanoseconds, scaled to stand for 100 W and 10 W."""
+    require_perf(-1, min(os.sched_getaffinity(0)))
     write(root / PMU, {"type": 1, "cpumask": min(os.sched_getaffinity(0))})
     for event, scale in {"pkg": 1e-7, "ram": 1e-8, "cores": 1, "psys": 1}.items():
         write(
             root / PMU / "events", {f"energy-{event}": "event=0x00", f"energy-{event}.scale": scale}
         )
-    try:
-        reading("perf")
-    except UnavailableError as error:
-        pytest.skip(f"this user may not count a whole CPU: {error.cause}")
 
 
 def test_perf_reads_real_events(pmu):
@@ -86,9 +83,8 @@ def test_perf_reads_real_events(pmu):
     assert (found["scope"], found["watts"]) == ("package+dram", pytest.approx(110, rel=0.05))
 
 
+@needs_cpus_0_and_1
 def test_perf_counts_an_amd_socket_and_the_platform_once(pmu, root):
-    if not {0, 1} <= os.sched_getaffinity(0):
-        pytest.skip("CPUs 0 and 1 are not both usable")
     write(root / PMU, {"cpumask": "0-1"})
     write_cpus(root, [0, 0], "AuthenticAMD")
     assert list(reading("perf:domains=package")[1]) == ["package@cpu0"]

@@ -170,14 +170,15 @@ def test_a_log_that_is_still_being_written_is_waited_for(tmp_path):
     log = tmp_path / "live.csv"
     log.write_text(f"time,watts\n{time.time() - 2},80\n{time.time() - 1},80\n")
 
+    done = threading.Event()
+
     def catch_up():
-        with log.open("a") as file:
-            file.write(f"{time.time() + 0.1},80\n")
+        while not done.wait(0.2):
+            with log.open("a") as file:
+                file.write(f"{time.time()},80\n")
 
-    writer = threading.Timer(0.2, catch_up)
-
-    def work():
-        time.sleep(0.01)
-        writer.start()
-
-    assert measure(f"log:{log},wait=1min", work)["watts"] == pytest.approx(80)
+    writer = threading.Thread(target=catch_up)
+    try:
+        assert measure(f"log:{log},wait=1min", writer.start)["watts"] == pytest.approx(80)
+    finally:
+        done.set()

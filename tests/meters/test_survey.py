@@ -54,7 +54,8 @@ def test_a_denied_counter_comes_with_its_path_and_the_request(root):
 
 
 def test_a_thorough_survey_sees_a_frozen_counter(root):
-    with RaplNode(root):
+    with RaplNode(root) as node:
         assert entry(survey(thorough=True), "powercap")["status"] == "works"
-    assert entry(survey(), "powercap")["status"] == "works"
-    assert "does not advance" in entry(survey(thorough=True), "powercap")["detail"]
+        node.freeze()
+        assert entry(survey(), "powercap")["status"] == "works"
+        assert "does not advance" in entry(survey(thorough=True), "powercap")["detail"]

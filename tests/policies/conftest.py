@@ -1,39 +1,18 @@
 import ctypes
 import shutil
-import subprocess
-from functools import cache
 from itertools import count
-from pathlib import Path
 
 import pytest
 
 from eemark.power.library import library_sources
 from eemark.power.runtimes import parse_runtime
-from eemark.toolchain.mpi import find_mpi
 
-PROGRAMS = Path(__file__).with_name("programs")
 MHZ = (2400, 2000, 1600, 1200)
 POLICIES = ("fermata", "andante", "adagio", "pe_governor", "node_agent", "green_queue", "adaptive")
 
 
 @pytest.fixture(scope="session")
-def built(tmp_path_factory, build_dir):
-    """Compiles one of programs/ against the bundled MPI, once."""
-
-    @cache
-    def build(source, *more):
-        mpi = find_mpi("bundled", build_dir)
-        path = tmp_path_factory.mktemp("program") / Path(source).stem
-        line = ["cc", "-O1", "-D_GNU_SOURCE", *mpi.compile_flags, PROGRAMS / source, *more]
-        libraries = () if "-shared" in more else mpi.link_flags
-        subprocess.run([*line, "-o", path, *libraries], check=True)
-        return path
-
-    return build
-
-
-@pytest.fixture(scope="session")
-def harness(tmp_path_factory, built):
+def harness(tmp_path_factory, compiled):
     folder = tmp_path_factory.mktemp("sources")
     for name, text in library_sources().items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -42,7 +21,7 @@ def harness(tmp_path_factory, built):
     tables = (folder / "tables.c").read_text().partition("extern const")[0]
     (folder / "tables.c").write_text(tables)
     flags = ("-shared", "-fPIC", "-Wl,-Bsymbolic", "-O0", f"-I{folder}")
-    return built("harness.c", *flags, *files, folder / "tables.c")
+    return compiled("harness.c", *flags, *files, folder / "tables.c")
 
 
 class Rank:

@@ -6,10 +6,9 @@ import sys
 import pytest
 
 from eemark.power.runtimes import RUNTIMES, parse_runtime
-from tests.runtime.test_policies import events
-from tests.support import ROOT
+from tests.runtime.support import events
+from tests.support import TWO
 
-TWO = ("-n", 2, "--oversubscribe")
 UNEVEN = ("muladd_double_256*16, mpi_global_barrier", "muladd_double_256, mpi_global_barrier")
 
 
@@ -46,8 +45,8 @@ def test_adaptive_books_what_the_emulation_adds(eemark):
         assert counts["booked_delay_ns"] == pytest.approx(counts["emulated_delay_ns"], rel=0.5)
 
 
-def test_pe_governor_is_refused_without_counters(eemark, built):
-    only_cycles = built(ROOT / "tests/runtime/programs/fake_counters.c", "-shared", "-fPIC")
+def test_pe_governor_is_refused_without_counters(eemark, compiled):
+    only_cycles = compiled("fake_counters.c", "-shared", "-fPIC")
     options = ("--runtime", "pe-governor", "--control", "observe", "-o", "o")
     environment = {"LD_PRELOAD": str(only_cycles)}
     refused = eemark("run", eemark.profile("copy_double"), *options, status=1, env=environment)
@@ -65,9 +64,9 @@ def test_the_node_stays_fast_while_one_rank_computes(eemark):
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,-z,relro,-z,now",)])
-def test_the_node_slows_in_a_foreign_programs_io(eemark, built, flags):
+def test_the_node_slows_in_a_foreign_programs_io(eemark, compiled, flags):
     options = ("--runtime", "node-agent", "--control", "observe", "-o", "o")
-    eemark("exec", *TWO, *options, "--", built("piped.c", *flags))
+    eemark("exec", *TWO, *options, "--", compiled("piped.c", *flags))
     for row in ranks(eemark.folder / "o"):
         assert row["by_call"]["posix_io"]["count"] == 4
         assert 0 < row["by_call"]["posix_io"]["low"] <= row["seconds"]["io"]
@@ -122,8 +121,8 @@ for _ in range(3):
 
 
 @pytest.mark.parametrize("language", ["c", "python"])
-def test_places_are_told_apart_behind_wrappers(eemark, built, language):
-    command = [built("places.c")] if language == "c" else [sys.executable, "-c", PYTHON]
+def test_places_are_told_apart_behind_wrappers(eemark, compiled, language):
+    command = [compiled("places.c")] if language == "c" else [sys.executable, "-c", PYTHON]
     eemark("exec", *TWO, "--trace", "-o", "o", "--", *command)
     first, second = (
         list(events(eemark.folder / "o", rank, skip=["MPI_Finalize"])["site"]) for rank in (0, 1)

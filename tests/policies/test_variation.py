@@ -11,6 +11,7 @@ from eemark._base.errors import InputError
 from eemark._base.files import PACKAGE
 from eemark.profile.load import load_profile
 from eemark.profile.plan import make_plan
+from tests.runtime.support import events
 
 ENGINE = PACKAGE / "native/engine"
 
@@ -20,10 +21,10 @@ class Load(ctypes.Structure):
 
 
 @pytest.fixture(scope="module")
-def calls(built):
+def calls(compiled):
     """Gives, for each pass, how often the kernel at each place is called."""
     engine = ctypes.CDLL(
-        str(built(ENGINE / "variation.c", "-shared", "-fPIC", ENGINE / "values.c"))
+        str(compiled(ENGINE / "variation.c", "-shared", "-fPIC", ENGINE / "values.c"))
     )
     engine.eemark_load_of_pass.argtypes = (ctypes.c_double, *[ctypes.c_uint64] * 3)
     engine.eemark_load_of_pass.restype = Load
@@ -65,8 +66,6 @@ def test_it_is_part_of_the_work_and_not_of_the_counts(tmp_path):
 
 
 def test_the_engine_varies_the_passes(eemark):
-    from tests.runtime.test_policies import events
-
     sequence = "muladd_double_256*4, mpi_global_barrier"
     profile = eemark.profile(sequence, size="32M", granularity="1M", iterations=1, variation=100)
     eemark("run", profile, "-n", 1, "--trace", "-o", "o")

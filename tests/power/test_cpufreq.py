@@ -89,7 +89,7 @@ def test_a_ladder_is_valid_in_either_direction(boot, session, driver, old_kernel
     applied = session.apply(ask("dynamic"), TWO_RANKS)
     assert node.clocks(0)[-2:] == [800000, 2000000]
     ladder = applied.ladders[1]
-    assert ladder == applied.ladders[1]
+    assert ladder.mhz == applied.ladders[0].mhz
     assert (ladder.mhz[0], ladder.mhz[-1], len(ladder.targets)) == (2000, 800, 1)
     for level in (-1, 0, 1, -1, 2):
         go_to(ladder, level)

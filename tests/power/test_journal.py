@@ -17,9 +17,8 @@ from eemark.power.request import NodeRequest
 from eemark.power.session import NodeSession
 from tests.power.shorthand import TWO_RANKS, ask, refused
 from tests.standins.cpufreq_machines import CPUS, package_settings
-from tests.support import ROOT
+from tests.support import NOBODY, ROOT
 
-NOBODY = 65534
 # Applies a request, and is killed after the given number of writes, or else at the end.
 DOOMED = """
 import json, os, pathlib, signal, sys

@@ -9,27 +9,9 @@ from hypothesis import strategies as st
 from eemark import EemarkError, load_profile
 from eemark._base.files import shipped
 from eemark.profile.plan import make_plan
-from tests.profile.helpers import profile_of
+from tests.profile.helpers import SLIDES, profile_of
 from tests.support import ROOT
 
-SLIDES = """\
-[general]
-iterations= 3
-size= 64M
-granularity= 2M
-distribution= fine
-
-[Group0]
-size= fixed
-num_ranks= 1
-function= mpi_io_read_double, mpi_global_bcast_double-Group0,
-          mpi_global_reduce_double-Group0, mpi_io_write_double
-
-[Group1]
-size= dynamic
-num_ranks= 1
-function= mpi_global_bcast_double-Group0, scale_double_16, mpi_global_reduce_double-Group0
-"""
 TOML = """\
 format = 1
 [general]

@@ -11,9 +11,7 @@ import pytest
 
 from eemark import load_result
 from tests.runner.endings import assert_nothing_left, find_agent, find_ranks, processes_of
-from tests.support import ROOT, require, wait_for
-
-TWO = ("-n", 2, "--oversubscribe")
+from tests.support import ROOT, TWO, needs_cpus_0_and_1, require, wait_for
 
 
 def endless(eemark):
@@ -126,12 +124,11 @@ def test_a_full_disk_under_the_result(eemark):
     assert "cannot store the result: No space left" in run.stderr
 
 
+@needs_cpus_0_and_1
 def test_random_faults_at_random_moments(eemark):
     """The short form of benchmarks/faults.py."""
     if subprocess.run([require("unshare"), "--map-root-user", "--mount", "true"]).returncode:
         pytest.skip("cannot make a mount namespace here")
-    if not os.sched_getaffinity(0) >= {0, 1}:
-        pytest.skip("the stand-in node has CPUs 0 and 1")
     line = [sys.executable, "-m", "benchmarks.faults", "--count", "6", "--mpi", "bundled"]
     environment = eemark.environment | {"PYTHONPATH": str(ROOT)}
     run = subprocess.run(line, cwd=eemark.folder, env=environment, capture_output=True, text=True)

@@ -31,7 +31,7 @@ def test_auto_measures_a_node_once_however_many_ranks(eemark, node, ranks):
         "--meter",
         "model",
         "--idle",
-        "0.4s",
+        "1s",
     )
     result = eemark.json("run", sleeper(eemark), *options, "-o", "out", env=node.environment)
     assert result["energy"] == {"source": "measured", "scope": "package+dram", "meter": "powercap"}

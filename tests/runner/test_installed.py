@@ -12,9 +12,7 @@ from pathlib import Path
 import pytest
 
 from eemark import load_result
-from tests.support import ROOT, require
-
-NOBODY = 65534
+from tests.support import NOBODY, ROOT, require
 
 
 @pytest.fixture(scope="module")

@@ -16,11 +16,10 @@ from eemark.machine.description import available_memory_bytes
 from eemark.machine.topology import usable_cores
 from eemark.runner.record.raw import recompute
 from tests.kernels.harness import STRICT
-from tests.profile.test_reading import SLIDES
+from tests.profile.helpers import SLIDES
 from tests.runner.endings import assert_nothing_left
-from tests.support import ROOT
+from tests.support import ROOT, TWO
 
-TWO = ("-n", 2, "--oversubscribe")
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -230,7 +229,8 @@ def test_steps_of_the_time_of_day_change_no_duration(eemark):
     profile = eemark.profile("sleep_10ms", iterations=3)
     result = eemark.json("run", profile, "-n", 1, env={"LD_PRELOAD": str(library)})
     first, *_, last = result["iterations"]
-    assert 0.04 < result["seconds"] < last["start"] - first["start"] < 1000
+    assert 0.04 < first["seconds"] < last["start"] - first["start"] < 1000
+    assert 0.04 < result["seconds"] < 1000
 
 
 def test_the_default_is_a_rank_on_each_usable_core_and_fewer_are_flagged(eemark):

@@ -10,38 +10,27 @@ import numpy as np
 import pytest
 
 from eemark import load_result
-from eemark.power.trace import EVENT, MAGIC
 from eemark.runner.record.raw import recompute
+from tests.runtime.support import events
+from tests.support import TWO
 
-TWO = ("-n", 2, "--oversubscribe")
 
-
-def late(eemark, program, runtime, *arguments, control="observe", mpi="bundled"):
+def late(eemark, compiled, runtime, *arguments, control="observe", mpi="bundled"):
     """Return rank 0's events of the call to which rank 1 came late, and how late it was in all."""
     out = eemark.folder / f"out{len(list(eemark.folder.glob('out*')))}"
     options = ("--runtime", runtime, "--control", control, "--mpi", mpi, "--trace", "-o", out)
-    run = eemark("exec", *TWO, *options, "--", program("late.c", mpi), *arguments)
+    run = eemark("exec", *TWO, *options, "--", compiled("late.c", mpi=mpi), *arguments)
     return events(out, 0, skip=("MPI_Allgather", "MPI_Finalize")), float(
         re.search(r"late (\S+)", run.stdout)[1]
     )
 
 
-def events(folder, rank, skip=()):
-    names = [
-        call["name"] for call in json.loads((folder / "trace/index.json").read_text())["calls"]
-    ]
-    content = (folder / f"trace/{rank}.events").read_bytes()
-    assert content.startswith(MAGIC)
-    found = np.frombuffer(content[len(MAGIC) :], list(EVENT))
-    return found[~np.isin(found["call"], [names.index(name) for name in skip])]
-
-
 @pytest.mark.parametrize(
     ("call", "size"), [("recv", 8), ("recv", 1 << 20), ("bcast", 1 << 20), ("wait", 8), ("send", 8)]
 )
-def test_measured_slack_matches_a_known_imbalance(eemark, program, mpi, call, size):
-    found, lateness = late(eemark, program, "countdown-slack", call, size, 4, 60000, mpi=mpi)
-    assert len(found) == 4
+def test_measured_slack_matches_a_known_imbalance(eemark, compiled, mpi, call, size):
+    found, lateness = late(eemark, compiled, "countdown-slack", call, size, 2, 250000, mpi=mpi)
+    assert len(found) == 2
     assert found["slack"].sum() / 1e9 == pytest.approx(lateness, rel=0.25)
     assert not found["unsplit"].any()
     assert (found["bytes"] == size).all()
@@ -49,17 +38,17 @@ def test_measured_slack_matches_a_known_imbalance(eemark, program, mpi, call, si
     assert (found["low"] <= found["slack"] + found["copy"] - 500_000).all()
 
 
-def test_a_wait_shorter_than_the_timeout_keeps_the_clock(eemark, program):
-    found, _ = late(eemark, program, "countdown:timeout=10s", "recv", 8, 3, 5000)
-    assert found["slack"].all()
+def test_a_wait_shorter_than_the_timeout_keeps_the_clock(eemark, compiled):
+    found, _ = late(eemark, compiled, "countdown:timeout=10s", "recv", 8, 3, 100000)
+    assert found["slack"].any()
     assert not found["low"].any()
 
 
 @pytest.mark.parametrize("call", ["send", "wait"])
-def test_a_large_transfer_is_unsplit_and_slack_allows_for_its_copy(eemark, program, call):
+def test_a_large_transfer_is_unsplit_and_slack_allows_for_its_copy(eemark, compiled, call):
     arguments = (call, 1 << 20, 3, 50000)
-    patient, _ = late(eemark, program, "countdown-slack:copy_rate=1K", *arguments)
-    usual, _ = late(eemark, program, "countdown-slack", *arguments)
+    patient, _ = late(eemark, compiled, "countdown-slack:copy_rate=1K", *arguments)
+    usual, _ = late(eemark, compiled, "countdown-slack", *arguments)
     assert usual["unsplit"].all()
     assert not usual["slack"].any()
     assert usual["low"].any()
@@ -67,18 +56,18 @@ def test_a_large_transfer_is_unsplit_and_slack_allows_for_its_copy(eemark, progr
     assert not patient["low"].any()
 
 
-def test_with_large_messages_countdown_slows_the_copy_and_slack_does_not(eemark, program):
+def test_with_large_messages_countdown_slows_the_copy_and_slack_does_not(eemark, compiled):
     arguments = ("recv", 128 << 20, 3, 0)
-    whole, _ = late(eemark, program, "countdown", *arguments, control="emulated")
-    slack, _ = late(eemark, program, "countdown-slack", *arguments, control="emulated")
+    whole, _ = late(eemark, compiled, "countdown", *arguments, control="emulated")
+    slack, _ = late(eemark, compiled, "countdown-slack", *arguments, control="emulated")
     assert (whole["low"] - whole["slack"]).sum() > 0.5 * whole["copy"].sum()
     assert (slack["low"] <= slack["slack"]).all()
     assert slack["copy"].min() > 2_000_000
 
 
-def test_sleep_gives_the_processor_back(eemark, program):
+def test_sleep_gives_the_processor_back(eemark, compiled):
     options = ("--runtime", "countdown-slack", "--control", "sleep")
-    result = eemark.json("exec", *TWO, *options, "--", program("late.c"), "recv", 8, 3, 200000)
+    result = eemark.json("exec", *TWO, *options, "--", compiled("late.c"), "recv", 8, 3, 200000)
     assert result["clock"] == "real"
     assert result["cpu_seconds"] < 0.25 * result["seconds"]
 

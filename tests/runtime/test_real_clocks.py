@@ -8,11 +8,9 @@ import pytest
 
 from tests.runner.endings import assert_nothing_left, find_agent
 from tests.standins.cpufreq import CpufreqNode
-from tests.support import wait_for
+from tests.support import needs_cpus_0_and_1, wait_for
 
-pytestmark = pytest.mark.skipif(
-    not os.sched_getaffinity(0) >= {0, 1}, reason="the stand-in node has CPUs 0 and 1"
-)
+pytestmark = needs_cpus_0_and_1
 
 
 @pytest.fixture
@@ -35,11 +33,11 @@ def test_static_runtimes_pin_the_clock_and_put_it_back(eemark, node, runtime, mh
     assert node.snapshot() == before
 
 
-def test_a_governor_is_set_for_a_foreign_program(eemark, program, node):
+def test_a_governor_is_set_for_a_foreign_program(eemark, compiled, node):
     before = node.snapshot()
     options = ("-n", 2, "--runtime", "governor:name=powersave", "--meter", "none")
     result = eemark.json(
-        "exec", *options, "--", program("late.c"), "recv", 8, 1, 0, env=node.environment
+        "exec", *options, "--", compiled("late.c"), "recv", 8, 1, 0, env=node.environment
     )
     assert result["machine"]["nodes"][0]["settings"]["governor"] == "powersave"
     assert node.snapshot() == before
@@ -55,10 +53,10 @@ def test_a_governor_is_set_for_a_foreign_program(eemark, program, node):
     ],
     indirect=["node"],
 )
-def test_a_waiting_rank_really_drops_its_clock(eemark, program, node, control):
+def test_a_waiting_rank_really_drops_its_clock(eemark, compiled, node, control):
     before = node.snapshot()
     options = ("-n", 2, "--runtime", "countdown-slack", "--control", control)
-    command = (program("late.c"), "recv", 8, 1, 0, "hang")
+    command = (compiled("late.c"), "recv", 8, 1, 0, "hang")
     with eemark.start("exec", *options, "--", *command, env=node.environment) as run:
         run.stdout.readline()
         top = node.khz(1)
@@ -81,10 +79,10 @@ def test_a_waiting_rank_really_drops_its_clock(eemark, program, node, control):
         ("itself", "segfault"),
     ],
 )
-def test_every_ending_leaves_the_clock_as_it_was(eemark, program, node, victim, how):
+def test_every_ending_leaves_the_clock_as_it_was(eemark, compiled, node, victim, how):
     before = node.snapshot()
     ending = how if victim == "itself" else "hang"
-    command = (program("late.c"), "recv", 8, 1, 100000, ending)
+    command = (compiled("late.c"), "recv", 8, 1, 100000, ending)
     with eemark.start(
         "exec", "-n", 2, "--runtime", "countdown", "--", *command, env=node.environment
     ) as run:
@@ -99,9 +97,9 @@ def test_every_ending_leaves_the_clock_as_it_was(eemark, program, node, victim, 
     assert not list(Path(eemark.environment["EEMARK_STATE_DIR"]).rglob("*.json"))
 
 
-def test_when_everything_died_the_next_start_undoes_it(eemark, program, node):
+def test_when_everything_died_the_next_start_undoes_it(eemark, compiled, node):
     before = node.snapshot()
-    command = (program("late.c"), "recv", 8, 1, 0, "hang")
+    command = (compiled("late.c"), "recv", 8, 1, 0, "hang")
     with eemark.start(
         "exec", "-n", 2, "--runtime", "min-freq", "--", *command, env=node.environment
     ) as run:
@@ -162,8 +160,10 @@ def test_node_settings_need_an_exclusive_node(eemark, node):
     assert node.snapshot() == before
 
 
+@pytest.mark.parametrize("node", [{"table": (2400000, 100000)}], indirect=True)
 def test_doctor_sees_that_a_stand_in_changes_no_real_speed(eemark, node):
     found = eemark.json("doctor", env=node.environment)
     cpufreq = found["nodes"][0]["controls"][0]
     assert found["can_run"]
     assert (cpufreq["status"], cpufreq["switching"]["top_mhz"]) == ("works", 2400)
+    assert cpufreq["switching"]["detail"].startswith("accepted and ignored")

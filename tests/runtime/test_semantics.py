@@ -19,19 +19,23 @@ def under(runtime, control):
     return "--runtime", runtime, "--control", control
 
 
-def test_the_program_holds_without_the_library(eemark, program, mpi):
-    run = eemark("exec", *THREE, "--mpi", mpi, "--meter", "none", "--", program("semantics.c", mpi))
+def test_the_program_holds_without_the_library(eemark, compiled, mpi):
+    run = eemark(
+        "exec", *THREE, "--mpi", mpi, "--meter", "none", "--", compiled("semantics.c", mpi=mpi)
+    )
     assert run.stdout.startswith("ok\n")
 
 
 @pytest.mark.parametrize("choice", [*ACTIVE, ("baseline", "auto")], ids=lambda pair: pair[0])
-def test_data_status_progress_errors_and_signals_are_kept(eemark, program, mpi, choice):
-    run = eemark("exec", *THREE, "--mpi", mpi, *under(*choice), "--", program("semantics.c", mpi))
+def test_data_status_progress_errors_and_signals_are_kept(eemark, compiled, mpi, choice):
+    run = eemark(
+        "exec", *THREE, "--mpi", mpi, *under(*choice), "--", compiled("semantics.c", mpi=mpi)
+    )
     assert run.stdout.startswith("ok\n")
 
 
 @pytest.mark.parametrize("choice", ACTIVE, ids=lambda pair: pair[0])
-def test_clean_under_address_and_undefined_sanitizers(eemark, program, choice):
+def test_clean_under_address_and_undefined_sanitizers(eemark, compiled, choice):
     flags = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
     gcc = require("gcc")
     asan = subprocess.check_output([gcc, "-print-file-name=libasan.so"], text=True).strip()
@@ -42,7 +46,7 @@ def test_clean_under_address_and_undefined_sanitizers(eemark, program, choice):
         "sh",
         "-c",
         f'LD_PRELOAD={asan}:$LD_PRELOAD exec "$0"',
-        program("semantics.c", "bundled", *flags, compiler=gcc),
+        compiled("semantics.c", *flags, compiler=gcc),
     ]
     quiet = {
         "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"
@@ -52,10 +56,10 @@ def test_clean_under_address_and_undefined_sanitizers(eemark, program, choice):
     assert "runtime error" not in run.stderr
 
 
-def test_reductions_are_bit_identical_from_3_to_8_ranks(eemark, program, mpi):
+def test_reductions_are_bit_identical_from_3_to_8_ranks(eemark, compiled, mpi):
     def bits(*options):
         line = ("exec", "-n", 8, "--oversubscribe", "--mpi", mpi, *options)
-        return re.findall("bits .*", eemark(*line, "--", program("reductions.c", mpi)).stdout)
+        return re.findall("bits .*", eemark(*line, "--", compiled("reductions.c", mpi=mpi)).stdout)
 
     plain = bits("--meter", "none")
     assert [line.split()[1] for line in plain] == list("345678")

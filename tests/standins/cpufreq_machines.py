@@ -5,7 +5,7 @@ from tests.support import shared_data
 CPUS = "/sys/devices/system/cpu"
 ACTIVE = ("intel_pstate", "amd-pstate-epp")
 DRIVERS = ("acpi-cpufreq", "intel_cpufreq", "amd-pstate", "cppc_cpufreq", *ACTIVE)
-CAPTURES = ("adl0", "bdwup0", "genoa0", "icx2s3", "turin0")
+
 TABLE = (2400000, 2000000, 1600000, 1200000, 800000)
 
 
@@ -63,10 +63,10 @@ def _policy(driver, governor, table):
     return policy
 
 
-def package_settings(packages=2):
+def package_settings():
     """An Intel server's uncore clocks (800 to 2400 MHz) and power limits (105 W)."""
     files = {}
-    for package in range(packages):
+    for package in range(2):
         uncore = f"{CPUS}/intel_uncore_frequency/package_{package:02}_die_00"
         for prefix in ("", "initial_"):
             files[f"{uncore}/{prefix}min_freq_khz"] = "800000"

@@ -134,10 +134,10 @@ class WattsUp(Instrument):
     ends = b"[;\x18]"
     line_end = "\r\n"
 
-    def __init__(self, packet="#d,-,18,965" + ",_" * 17 + ";"):
+    def __init__(self):
         super().__init__(serial=True)
         self.logging = False
-        self._packet, self._due = packet, 0
+        self._due = 0
 
     def answer(self, command):
         self.logging = command.startswith("#L,W,3")
@@ -146,7 +146,7 @@ class WattsUp(Instrument):
     def tick(self):
         if self.logging and time.monotonic() > self._due:
             self._due = time.monotonic() + 0.05
-            return self._packet
+            return "#d,-,18,965" + ",_" * 17 + ";"
         return None
 
 

@@ -13,7 +13,7 @@ from eemark._base.errors import InputError
 from eemark.meters.logs.ptdaemon import parse_sample
 from eemark.meters.logs.reader import read
 from tests.meters.logs.support import figures, printed, write
-from tests.meters.logs.test_tables import CLEAR, UNCLEAR
+from tests.meters.logs.tables import CLEAR, UNCLEAR
 
 PTDAEMON = (
     "Time,11-14-2023 22:13:19.000,NOTICE,hello|Time,11-14-2023 22:13:20.000,Watts,100.0,Volts,1|"

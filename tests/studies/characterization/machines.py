@@ -25,7 +25,7 @@ def truth(load, speed):
     return core + memory, joules / (core + memory)
 
 
-def readings(clocks=CLOCKS, noise=0.0, bend=lambda load: 1, **labels):
+def readings(clocks=CLOCKS, noise=0.0, bend=lambda load: 1):
     dice, points = random.Random(1), []
     for profile in covering_set(CACHES, 0.1, load_catalogue()):
         sequence, sizes = profile.groups[0].sequence, (profile.granularity, profile.memory)
@@ -36,7 +36,7 @@ def readings(clocks=CLOCKS, noise=0.0, bend=lambda load: 1, **labels):
                 seconds *= bend(load) * dice.gauss(1, noise)
                 watts = watts if len(sequence) == 1 else None
                 points.append(Point(repeat.kernel.name, *sizes, mhz, seconds, watts))
-    labels = {"name": 'Made "up"', "cpu": "", "energy": "measured", "clock": "real"} | labels
+    labels = {"name": 'Made "up"', "cpu": "", "energy": "measured", "clock": "real"}
     return Readings(
         **labels,
         meter="powercap",

@@ -35,7 +35,6 @@ def test_four_evenly_spread_clocks_predict_lulesh_at_the_other_six(ranks):
     errors = [abs(response.joules(mhz) / measured[mhz] - 1) for mhz in measured.keys() - given]
     chosen = min(measured, key=response.joules)
     cost = measured[chosen] / min(measured.values()) - 1
-    print(f"{ranks} ranks: mean {fmean(errors):.2%}, worst {max(errors):.2%}, {chosen}: {cost:.2%}")
     assert (len(given), len(errors)) == (4, 6)
     assert fmean(errors) < 0.03
     assert cost < 0.02

@@ -122,7 +122,7 @@ def _rewrite(run, case, start, seconds, watts, nodes=(1,), meter="log:wall.csv",
     data |= {"nodes": len(hosts), "ranks": len(hosts), "seconds": seconds}
     data["iterations"] = [{"start": start, "seconds": seconds, "joules": None}]
     node = data["machine"]["nodes"][0] | {"ranks": 1, "cores": 1, "cores_used": 1}
-    node |= {"foreign_cores": 0.0, "cpu": "made up"}
+    node |= {"foreign_cores": 0.0, "cpu": "made up", "sysroot": None}
     data["machine"] |= {"nodes": [node | {"host": h} for h in hosts], "binding": ["0"] * len(hosts)}
     raw = json.loads((run / "iterations.json").read_text())
     rank = raw["ranks"][0] | {"origin": start, "spans": [[0.0, seconds]]}

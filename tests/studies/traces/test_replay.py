@@ -9,7 +9,6 @@ from eemark.machine.model import load_model
 from eemark.results.result import load_result
 from eemark.studies.traces.analysis import analyse, require_trace
 from eemark.studies.traces.replay import Calls, Previous, make_policy
-from tests.runtime.conftest import program  # noqa: F401 (a fixture)
 from tests.studies.traces.support import event, write_trace
 
 MIB = 1 << 20
@@ -75,10 +74,10 @@ def observe(eemark, runtime, command, *arguments):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
-def test_long_waits_agree_with_the_live_library(eemark, program, runtime):  # noqa: F811
+def test_long_waits_agree_with_the_live_library(eemark, compiled, runtime):
     """They are long so that a rank's turns off its core, on a busy machine, hardly count."""
     _, counted, replayed = observe(
-        eemark, runtime, "exec", program("late.c"), "recv", 8, 2, 500_000
+        eemark, runtime, "exec", compiled("late.c"), "recv", 8, 2, 1_000_000
     )
     assert counted > 20
     assert replayed == pytest.approx(counted, abs=2)

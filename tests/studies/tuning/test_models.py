@@ -84,7 +84,8 @@ def test_a_damaged_model_loads_or_is_refused_with_its_place(odd):
         try:
             parse_tuning_model(json.dumps(document), "m.json")
         except InputError as error:
-            refused += error.place == "m.json" and bool(error.remedy)
+            assert error.place.startswith("m.json") and error.remedy
+            refused += 1
     assert refused > 10
 
 

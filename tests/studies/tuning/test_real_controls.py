@@ -1,17 +1,14 @@
 """Tuning through the real drivers, on a stand-in node."""
 
-import os
-
 import pytest
 
 from eemark.power.tuning_model import Configuration, Context, Frame, Situation, TuningModel
 from tests.standins.cpufreq import CpufreqNode
 from tests.standins.cpufreq_machines import package_settings
 from tests.standins.rapl import RaplNode
+from tests.support import needs_cpus_0_and_1
 
-pytestmark = pytest.mark.skipif(
-    not os.sched_getaffinity(0) >= {0, 1}, reason="the stand-in node has CPUs 0 and 1"
-)
+pytestmark = needs_cpus_0_and_1
 
 
 def test_a_region_really_changes_the_clock(eemark, marked, tmp_path):

@@ -52,6 +52,7 @@ def test_the_same_command_resumes_and_another_is_refused(tuned, marked):
     before = {
         file: file.stat().st_mtime_ns for file in eemark.folder.glob("out/runs/*/result.json")
     }
+    assert before
     assert report["verdict"] in eemark("tune", *options, "--", marked).stdout
     assert before == {
         file: file.stat().st_mtime_ns for file in eemark.folder.glob("out/runs/*/result.json")

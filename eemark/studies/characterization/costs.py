@@ -133,7 +133,8 @@ def _fit_overlapped(
     found, tried = solve(core + memory, seconds), []
     for _ in range(_ROUNDS):
         a, b = core @ found, memory @ found
-        whole = np.maximum((a**p + b**p) ** (1 / p), 1e-30)
+        larger = np.maximum(a, b).clip(min=1e-30)  # a round that overshoots would overflow a**p
+        whole = np.maximum(larger * ((a / larger) ** p + (b / larger) ** p) ** (1 / p), 1e-30)
         tried.append((float(np.sum((whole / seconds - 1) ** 2)), p, found))
         weights = [((part / whole) ** (p - 1))[:, None] for part in (a, b)]
         found = solve(core * weights[0] + memory * weights[1], seconds)

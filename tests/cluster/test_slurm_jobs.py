@@ -23,7 +23,7 @@ def settings(cluster):
 
 def test_a_batch_job_adds_up_its_nodes(head, cluster, rapl, mpi):
     each = 2 if mpi == "bundled" else 1
-    profile = head.profile("sleep_300ms, mpi_global_allreduce_double", name="it's $(two).ini")
+    profile = head.profile("sleep_500ms, mpi_global_allreduce_double", name="it's $(two).ini")
     head.submit("run", profile, "--mpi", mpi, "--ranks-per-node", each, "-o", "out")
     assert "Stored in" in head.finish()
     result = json.loads((head.folder / "out/result.json").read_text())
@@ -32,7 +32,7 @@ def test_a_batch_job_adds_up_its_nodes(head, cluster, rapl, mpi):
     assert each_node(result, "ranks") == [each, each]
     assert result["machine"]["binding"] == ["0", "1"][:each] * 2
     assert result["energy"]["source"] == "measured"
-    assert result["watts"] == pytest.approx(220, rel=0.2)
+    assert result["watts"] == pytest.approx(220, rel=0.1)
     ahead = [0, AHEAD_SECONDS * cluster.shifts_time]
     for node, expected in zip(result["machine"]["nodes"], ahead, strict=True):
         error = abs(node["monotonic_offset_seconds"] - expected)

@@ -39,8 +39,8 @@ def test_measured_slack_matches_a_known_imbalance(eemark, compiled, mpi, call, s
 
 
 def test_a_wait_shorter_than_the_timeout_keeps_the_clock(eemark, compiled):
-    found, _ = late(eemark, compiled, "countdown:timeout=10s", "recv", 8, 3, 100000)
-    assert found["slack"].any()
+    found, _ = late(eemark, compiled, "countdown:timeout=10s", "recv", 8, 3, 250000)
+    assert found["slack"].all()
     assert not found["low"].any()
 
 
